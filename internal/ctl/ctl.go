@@ -1,6 +1,6 @@
 // Package ctl is the linalgctl command.
 //
-// A command line becomes steps (step.go, and a step_*.go for each operation).
+// A command line becomes steps (parse.go, and a step_*.go for each operation).
 // The steps become a plan, which is a chain with its operands loaded and its
 // outputs checked. The plan then runs once, or many times under bench.
 package ctl

@@ -1,13 +1,10 @@
 package tensorfile
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"math"
-	"regexp"
 
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
@@ -143,84 +140,5 @@ func (t *table) reserve() (err error) {
 		size = max(int(1.05*likely), have+have/4)
 	}
 	t.data, err = withRoom(t.data, max(size, have+need))
-	return err
-}
-
-var digitPair = regexp.MustCompile(`^[-+]?\d+,\d+$`)
-
-// pairs watches a text whose every row is like 1,5 or 1,234.5. That is two
-// columns, unless something suggests one column with commas in its numbers.
-type pairs struct {
-	possible bool
-	doubt    error
-}
-
-func newPairs(lay layout, format Format) pairs {
-	p := pairs{possible: lay.separator == ',' && lay.width == 2}
-	switch {
-	case lay.above.text != nil && widthOf(lay.above.text, ',') == 2:
-		p.possible = false
-	case lay.above.text != nil:
-		p.doubt = fmt.Errorf("%w; line %d looks like the name of one column: %w", twoOrOne(lay.first), lay.above.line, ErrHeader)
-	case format == TSV:
-		p.doubt = twoOrOne(lay.first)
-	}
-	return p
-}
-
-func (p *pairs) note(r row) {
-	if !p.possible {
-		return
-	}
-	before, after, _ := bytes.Cut(bytes.TrimSpace(r.text), []byte{','})
-	_, okBefore := parseDigits(bytes.TrimLeft(before, "+-"))
-	_, okAfter := parseDigits(after)
-	p.possible = okBefore && okAfter || groupedNumber.Match(r.text)
-	if p.possible && p.doubt == nil && len(after) > 1 && after[0] == '0' && isDigit(after[1]) {
-		p.doubt = twoOrOne(r)
-	}
-}
-
-func (p *pairs) settle() error {
-	if !p.possible {
-		return nil
-	}
-	return p.doubt
-}
-
-func twoOrOne(r row) error {
-	return place{r.line, 1}.wrap(fmt.Errorf(
-		"%s may be two numbers or one with a comma in it: name both columns in a header, or use decimal points", quote(r.text)))
-}
-
-// writeText writes a row for each run of the last axis, and a vector as a column.
-func (wr *writing) writeText(w io.Writer, d *tensor.Dense, separator byte) error {
-	shape, width := d.Shape(), 1
-	if len(shape) > 1 {
-		width = shape[len(shape)-1]
-	}
-	spell := newSpeller(d.DType(), d.Bytes())
-	return wr.writeSpelled(w, nil, d, func(text []byte, i int) []byte {
-		if (i+1)%width == 0 {
-			return append(spell(text, i), '\n')
-		}
-		return append(spell(text, i), separator)
-	})
-}
-
-// writeSpelled writes text, and then what spell makes of each element of values.
-func (wr *writing) writeSpelled(w io.Writer, text []byte, values *tensor.Dense, spell speller) error {
-	size := values.DType().Size()
-	wr.meter.expect(sizeOf(values))
-	for i := range values.Shape().Count() {
-		if text = spell(text, i); len(text) >= lineBuffer {
-			if _, err := w.Write(text); err != nil {
-				return err
-			}
-			text = text[:0]
-		}
-		wr.meter.add(size)
-	}
-	_, err := w.Write(text)
 	return err
 }
