@@ -68,8 +68,10 @@ func content(cell []byte) []byte {
 	return cell
 }
 
-// A spreadsheet's failed formula starts with # but is no comment.
-var formulaError = regexp.MustCompile(`^#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)`)
+// A spreadsheet's failed formula starts with # but is no comment. The second
+// line takes those of other languages, such as #NV, #WERT! and #¡VALOR!.
+var formulaError = regexp.MustCompile(`^#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|` +
+	`N(V|/[BD])([,;\t]|$)|[^[:ascii:]]?[\p{Lu}/0]{3,}[!?][,;\t])`)
 
 // isIgnored reports whether a line is a comment, or holds only separators.
 func isIgnored(line []byte) bool {
@@ -95,7 +97,7 @@ const (
 	kinds
 )
 
-var damagedValue = regexp.MustCompile(`^[-+–－(\[<>≤≥~≈=']?\p{Sc}?[- ]?[.,]?\p{Nd}|^(?i:n/?a|null|none|missing|true|false|[-?.])$`)
+var damagedValue = regexp.MustCompile(`^[-+–－(\[<>≤≥~≈=']?\p{Sc}?[- ]?[.,]?\p{Nd}|^(?i:n/?a|null|none|missing|true|false|[-?.*])$`)
 
 func kindOf(cell []byte) kind {
 	text := content(cell)

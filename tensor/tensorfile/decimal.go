@@ -15,10 +15,12 @@ type decimals struct {
 	firstAt place  // and where it is
 	sure    bool   // some number's mark cannot be a thousands separator
 	whole   bool   // some number has no mark
+	quoted  bool   // some number is in quotes
 }
 
-// note takes account of a number, as it was written.
-func (d *decimals) note(text []byte, at place) error {
+// note takes account of a cell whose content is the number text.
+func (d *decimals) note(cell, text []byte, at place) error {
+	d.quoted = d.quoted || bytes.HasPrefix(cell, []byte{'"'})
 	marked := false
 	for i, b := range text {
 		if b != '.' && b != ',' {
@@ -46,10 +48,12 @@ func couldBeGroups(before, after []byte) bool {
 	return okBefore && okAfter && len(before) <= 3 && before[0] != '0' && len(after) == 3
 }
 
-// settle refuses a text whose every mark could be a thousands separator,
-// where its separator suggests a locale in which it would be one.
+// settle refuses a text whose every mark could be a thousands separator, if
+// there is also a sign that it is one. The signs are a separator that suggests
+// such a locale with whole numbers beside the marked ones, and the quotes that
+// spreadsheets put around a comma that is not their decimal mark.
 func (d *decimals) settle(separator byte) error {
-	commaInDoubt := d.mark == ',' && separator != ';'
+	commaInDoubt := d.mark == ',' && separator != ';' && (d.whole || d.quoted)
 	pointInDoubt := d.mark == '.' && separator == ';' && d.whole
 	if d.sure || !commaInDoubt && !pointInDoubt {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 )
 
 // maxHeading is the most title and header rows, blanks and comments aside.
@@ -121,7 +122,7 @@ func checkCorner(heading []row, lay layout) error {
 	corner := lay.above
 	_, names, _ := cutCell(corner.text, lay.separator)
 	label, _, _ := cutCell(lay.first.text, lay.separator)
-	if k := kindOf(label); k == word || k == damaged || takeCensus(names, lay.separator).count[word] > 0 {
+	if k := kindOf(label); k == word || k == damaged || takeCensus(names, lay.separator).count[word] > 0 || quotesOnlyNames(lay) {
 		return nil
 	}
 	counting, whole := true, true
@@ -135,23 +136,42 @@ func checkCorner(heading []row, lay layout) error {
 	if counting || whole && !headed && (string(label) == "0" || string(label) == `"1"`) { // as pandas and R start counting
 		return nil
 	}
-	return place{corner.line, 1}.wrap(fmt.Errorf("%w; %w", notNumber(nil), ErrHeader))
+	// Skipping the row is no cure, as the labels would then be read as data.
+	return place{corner.line, 1}.wrap(fmt.Errorf("%w; if that row is a header over row labels, name the columns with words", notNumber(nil)))
 }
 
-// omitsCorner reports whether the header above lay's first row has no cell at
-// all over the labels. R's write.table quotes names and labels but not
-// numbers; pandas, between spaces, starts the header with one.
+// quotesOnlyNames reports whether the header and the first label are quoted
+// and the numbers are not, as R writes them.
+func quotesOnlyNames(lay layout) bool {
+	label, rest, _ := cutCell(lay.first.text, lay.separator)
+	return lay.above.text[0] == '"' && bytes.HasPrefix(label, []byte{'"'}) && !bytes.Contains(rest, []byte{'"'})
+}
+
+// defaultNames starts the header of a matrix that R writes without quotes.
+var defaultNames = regexp.MustCompile(`^V1[ \t,;]V2\b`)
+
+// omitsCorner reports whether the row above lay's first is a header with no
+// cell at all over the labels. Being one cell short does not show that, since
+// a title may be too.
 func omitsCorner(lay layout, c census) bool {
-	header := lay.above.text
-	label, rest, more := cutCell(lay.first.text, lay.separator)
+	header, first := lay.above.text, lay.first.text
+	label, _, more := cutCell(first, lay.separator)
 	if !more || c.count[number] < c.width-1 || c.oddAt > 1 || widthOf(header, lay.separator) != c.width-1 {
 		return false
 	}
-	if header[0] == '"' {
-		return bytes.HasPrefix(label, []byte{'"'}) && !bytes.Contains(rest, []byte{'"'})
+	named := kindOf(label) == word
+	switch {
+	case header[0] == '"':
+		return quotesOnlyNames(lay)
+	case lay.separator == ' ' && isBlank(header[0]) && !isBlank(first[0]):
+		if utf8.RuneCount(header) == utf8.RuneCount(first) { // a data frame, as pandas or R prints it
+			return named || string(label) == "0" || string(label) == "1"
+		}
+		return len(trimLeft(header)) == len(header)-1 && (named || string(label) == "0") // pandas, between spaces
+	case lay.separator == '\t' && named: // R without quotes; a title holds no tab
+		return c.width > 2 && takeCensus(header, '\t').count[word] == c.width-1
 	}
-	return lay.separator == ' ' && len(trimLeft(header)) == len(header)-1 && !isBlank(lay.first.text[0]) &&
-		(string(label) == "0" || kindOf(label) == word)
+	return defaultNames.Match(header) && (named || string(label) == "1")
 }
 
 // A lone column has no other cell to show that "about 1.5" is data.
@@ -162,7 +182,8 @@ var (
 
 // checkHeading refuses a row above the numbers that may be a faulty row of
 // data: one of full width with a number in it or, with no header below it,
-// one of full width without a word or one that is mostly numbers.
+// one of full width without a word, one that is a row of numbers and then a
+// remark, or one that is mostly numbers.
 func checkHeading(heading []row, lay layout) error {
 	var err error
 	headed := false
@@ -173,7 +194,7 @@ func checkHeading(heading []row, lay layout) error {
 		if lay.width == 1 && (endsInFraction.Match(r.text) || i > 0 && endsInNumber.Match(r.text)) {
 			c.count[word] = 0
 		}
-		if full && (c.count[number] > 0 || !headed && c.count[word] == 0) {
+		if full && (c.count[number] > 0 || !headed && c.count[word] == 0) || !headed && lay.isRemarked(r) {
 			err = r.fault(c)
 		} else if own := takeCensus(r.text, separatorOf(r.text)); !headed && own.mostlyNumbers() {
 			err = r.fault(own)
@@ -186,7 +207,22 @@ func checkHeading(heading []row, lay layout) error {
 	return nil
 }
 
-func (c census) mostlyNumbers() bool { return c.count[number] > c.count[damaged]+c.count[word] }
+// isRemarked reports whether r starts with a whole row of numbers. One number
+// and then words is a title, such as "2026, final", unless a # parts them.
+func (lay layout) isRemarked(r row) bool {
+	before, _, commented := bytes.Cut(r.text, []byte{'#'})
+	c := takeCensus(before, lay.separator)
+	if c.oddAt == 0 {
+		return commented && c.width == lay.width
+	}
+	return lay.width > 1 && c.oddAt > lay.width
+}
+
+// mostlyNumbers also holds for "1.0e+03 *", by which MATLAB scales the rows
+// that it prints below.
+func (c census) mostlyNumbers() bool {
+	return c.count[number] > c.count[damaged]+c.count[word] || c.count[number] > 0 && c.count[word] == 0
+}
 
 // fault names r's first cell that is not a number.
 func (r row) fault(c census) error {

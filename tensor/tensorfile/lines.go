@@ -88,8 +88,8 @@ func (l *lines) fill() {
 	l.used += int64(n - len(fresh))
 	if i := bytes.IndexByte(fresh, 0); i >= 0 {
 		fresh = fresh[:i]
-		err = fmt.Errorf("line %d has a NUL byte: the file is not text, or is UTF-16 without a byte-order mark",
-			l.number+1+bytes.Count(fresh, []byte{'\n'}))
+		err = fmt.Errorf("line %d has a NUL byte: the file is in a binary format (those that are read are %v, %v and %v), or is UTF-16 without a byte-order mark",
+			l.number+1+bytes.Count(fresh, []byte{'\n'}), NPY, NPZ, Safetensors)
 	}
 	l.buffer, l.err = l.buffer[:have+len(fresh)], err
 	if n := len(l.buffer); errors.Is(err, io.EOF) && n > 0 && l.buffer[n-1] != '\n' {

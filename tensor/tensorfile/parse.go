@@ -81,12 +81,16 @@ func toHalf(x float64, dtype tensor.DType) (uint16, float64) {
 }
 
 // parseFloat rounds as IEEE 754 does, so too large a number is an infinity.
-// Beyond Go's forms it takes C's "-nan" and Fortran's "1.5D+03".
+// Beyond Go's forms it takes C's "-nan" and Fortran's "1.5D+03". It refuses
+// Go's underscores, since 2026_01 is a name.
 func parseFloat(text []byte, bitSize int) (float64, bool) {
 	if bitSize == 64 {
 		if x, _, ok := parseShort(text); ok {
 			return x, true
 		}
+	}
+	if bytes.IndexByte(text, '_') >= 0 {
+		return 0, false
 	}
 	x, err := strconv.ParseFloat(string(text), bitSize)
 	if err == nil {

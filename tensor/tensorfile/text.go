@@ -115,7 +115,7 @@ func (t *table) addCell(cell []byte, at place) (err error) {
 		t.widen()
 		return t.addCell(cell, at)
 	}
-	return t.decimals.note(written, at)
+	return t.decimals.note(cell, written, at)
 }
 
 // widen turns the float64s so far into complex128s.
