@@ -57,11 +57,10 @@ func (l *loader) load(name string, textType tensor.DType) (*file, error) {
 	}
 	var err error
 	if name == standardInput {
-		f.tensor, err = tensorfile.ReadFrom(os.Stdin, f.String(), options...)
-	} else {
-		f.tensor, err = tensorfile.Read(name, options...)
-	}
-	if err != nil {
+		if f.tensor, err = tensorfile.ReadFrom(os.Stdin, options...); err != nil {
+			return nil, fmt.Errorf("%v: %w", f, err)
+		}
+	} else if f.tensor, err = tensorfile.Read(name, options...); err != nil {
 		return nil, err
 	}
 	l.files = append(l.files, f)

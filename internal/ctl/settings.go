@@ -74,8 +74,8 @@ func (s *settings) allow(what string, copies int, t tensor.Tensor) error {
 		size *= float64(n)
 	}
 	if size > float64(s.expandLimit) {
-		return fmt.Errorf("%s %v %v would take %s, %w of %s", what, t.DType(), t.Shape(),
-			humanize.SIWithDigits(size, 1, "B"), tensorfile.ErrExpandLimit, byteCount(s.expandLimit))
+		return fmt.Errorf("%s %v %v would take %s bytes, %w of %s", what, t.DType(), t.Shape(),
+			humanize.Commaf(size), tensorfile.ErrExpandLimit, byteCount(s.expandLimit))
 	}
 	return nil
 }

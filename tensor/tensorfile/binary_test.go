@@ -191,10 +191,10 @@ func TestExpandLimit(t *testing.T) {
 		"decompressed matrix": gzipped(banner + "array real general\n200 1\n" + strings.Repeat("1\n", 200)),
 		"row pointers":        banner + "coordinate real general\n200 1 0\n",
 	} {
-		if _, err := tensorfile.ReadFrom(strings.NewReader(content), what, tensorfile.ExpandLimit(1000)); !errors.Is(err, tensorfile.ErrExpandLimit) {
+		if _, err := tensorfile.ReadFrom(strings.NewReader(content), tensorfile.ExpandLimit(1000)); !errors.Is(err, tensorfile.ErrExpandLimit) {
 			t.Errorf("%s: got %v, want ErrExpandLimit", what, err)
 		}
-		if _, err := tensorfile.ReadFrom(strings.NewReader(content), what, tensorfile.ExpandLimit(2000)); err != nil {
+		if _, err := tensorfile.ReadFrom(strings.NewReader(content), tensorfile.ExpandLimit(2000)); err != nil {
 			t.Error(err)
 		}
 	}

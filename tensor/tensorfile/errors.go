@@ -50,11 +50,3 @@ func quote[T string | []byte](text T) string {
 	}
 	return strconv.Quote(string(text))
 }
-
-func byteCount(n float64) string {
-	units := []string{"bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}
-	for n >= 1024 && len(units) > 1 {
-		n, units = n/1024, units[1:]
-	}
-	return fmt.Sprintf("%.4g %s", n, units[0])
-}

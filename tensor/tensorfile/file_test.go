@@ -22,7 +22,7 @@ var formats = []tensorfile.Format{
 }
 
 func Example() {
-	t, err := tensorfile.ReadFrom(strings.NewReader("mass;length\n1,5;20\n0,25;30\n"), "standard input")
+	t, err := tensorfile.ReadFrom(strings.NewReader("mass;length\n1,5;20\n0,25;30\n"))
 	if err != nil {
 		fmt.Println(err)
 		return
@@ -65,7 +65,7 @@ func TestEveryTypeInEveryFormat(t *testing.T) {
 			}
 			t.Run(fmt.Sprint(dtype, format), func(t *testing.T) {
 				for _, form := range forms {
-					got := must(tensorfile.ReadFrom(strings.NewReader(encode(format, form)), "-", tensorfile.TextType(dtype)))
+					got := must(tensorfile.ReadFrom(strings.NewReader(encode(format, form)), tensorfile.TextType(dtype)))
 					same(t, must(tensor.Convert(got, dtype)), must(tensor.ToDense(form)))
 
 					_, wasDense := form.(*tensor.Dense)
@@ -113,7 +113,7 @@ func TestLargeFiles(t *testing.T) {
 			t.Errorf("%v: found %v, and allocated %d bytes for %d", format, found, memory, len(d.Bytes()))
 		}
 
-		same(t, must(tensorfile.ReadFrom(stream{strings.NewReader(string(content))}, "-", options...)), d)
+		same(t, must(tensorfile.ReadFrom(stream{strings.NewReader(string(content))}, options...)), d)
 		finished(int64(len(content)))
 		if found != format && (!format.IsText() || found != tensorfile.CSV) {
 			t.Errorf("%v: found %v in a stream", format, found)
@@ -128,7 +128,7 @@ func TestInputThatStopsEarly(t *testing.T) {
 		path := save(t, "a"+format.String(), content)
 		for n := len(content) - 1; n >= 0; n-- {
 			r := io.MultiReader(strings.NewReader(content[:n]), iotest.ErrReader(broken))
-			if _, err := tensorfile.ReadFrom(r, "-"); !errors.Is(err, broken) {
+			if _, err := tensorfile.ReadFrom(r); !errors.Is(err, broken) {
 				t.Errorf("%v failing at byte %d: got %v", format, n, err)
 			}
 			if format.IsText() || format == tensorfile.MatrixMarket {
@@ -144,7 +144,7 @@ func TestReadFromStartsWhereTheReaderIs(t *testing.T) {
 	file := must(os.Open(save(t, "a", "junk"+npy("|u1", "", "\x07"))))
 	defer file.Close()
 	must(file.Seek(4, io.SeekStart))
-	same(t, must(tensorfile.ReadFrom(file, "-")), dense([]uint8{7}))
+	same(t, must(tensorfile.ReadFrom(file)), dense([]uint8{7}))
 }
 
 func TestBadNames(t *testing.T) {

@@ -4,7 +4,7 @@
 // Files are not trusted. A declared size is checked against the real one
 // before memory is taken, what a file expands to is bounded by [ExpandLimit],
 // and a sparse matrix is validated before it is returned. An error is one
-// line that names the file, and the line and column where there are such.
+// line that names the file, the line and the column, where there are such.
 package tensorfile
 
 import (

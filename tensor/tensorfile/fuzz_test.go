@@ -16,8 +16,8 @@ import (
 func check(t *testing.T, content string, options ...tensorfile.Option) {
 	limit := tensorfile.ExpandLimit(1 << 20)
 	options = append(options, limit)
-	got, err := tensorfile.ReadFrom(strings.NewReader(content), "-", options...)
-	streamed, streamErr := tensorfile.ReadFrom(stream{strings.NewReader(content)}, "-", options...)
+	got, err := tensorfile.ReadFrom(strings.NewReader(content), options...)
+	streamed, streamErr := tensorfile.ReadFrom(stream{strings.NewReader(content)}, options...)
 	if (err == nil) != (streamErr == nil) {
 		t.Fatalf("a file gave %v, but a stream %v", err, streamErr)
 	}
@@ -36,7 +36,7 @@ func check(t *testing.T, content string, options ...tensorfile.Option) {
 	if again := encode(tensorfile.NPY, streamed); again != out.String() {
 		t.Fatalf("a file gave %q, but a stream %q", out.String(), again)
 	}
-	if again := encode(tensorfile.NPY, must(tensorfile.ReadFrom(strings.NewReader(out.String()), "-"))); again != out.String() {
+	if again := encode(tensorfile.NPY, must(tensorfile.ReadFrom(strings.NewReader(out.String())))); again != out.String() {
 		t.Fatalf("%q came back as %q", out.String(), again)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/dustin/go-humanize"
 )
 
 const gzipMagic = "\x1f\x8b"
@@ -27,7 +29,7 @@ func (rd *reading) gunzip(src *source) (*source, error) {
 func (f *inflater) Read(p []byte) (int, error) {
 	n, err := f.r.Read(p)
 	if f.done += int64(n); f.done > f.limit {
-		return 0, fmt.Errorf("the decompressed data is %w of %s", ErrExpandLimit, byteCount(float64(f.limit)))
+		return 0, fmt.Errorf("the decompressed data is %w of %s", ErrExpandLimit, humanize.IBytes(uint64(f.limit)))
 	}
 	return n, gzipError(err)
 }

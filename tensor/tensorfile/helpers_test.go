@@ -46,8 +46,11 @@ type stream struct{ io.Reader }
 // eachWay reads content as a file, and as a stream that comes a byte at a time.
 func eachWay(t *testing.T, name, content string, check func(tensor.Tensor, error), options ...tensorfile.Option) {
 	t.Helper()
-	check(tensorfile.Read(save(t, name, content), options...))
-	check(tensorfile.ReadFrom(iotest.OneByteReader(strings.NewReader(content)), name, options...))
+	got, err := tensorfile.Read(save(t, name, content), options...)
+	if check(got, err); err != nil {
+		failsWith(t, err, name+": ")
+	}
+	check(tensorfile.ReadFrom(iotest.OneByteReader(strings.NewReader(content)), options...))
 }
 
 func reads(t *testing.T, name, content string, want *tensor.Dense, options ...tensorfile.Option) {
@@ -65,7 +68,7 @@ func refuses(t *testing.T, name, content, want string, options ...tensorfile.Opt
 	t.Helper()
 	eachWay(t, name, content, func(_ tensor.Tensor, err error) {
 		t.Helper()
-		failsWith(t, err, name+": ", want)
+		failsWith(t, err, want)
 	}, options...)
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -77,7 +78,7 @@ func (l *lines) fill() {
 	}
 	have := len(l.buffer)
 	if have > maxLine {
-		l.err = fmt.Errorf("line %d is longer than the limit of %s", l.number+1, byteCount(maxLine))
+		l.err = fmt.Errorf("line %d is longer than the limit of %s", l.number+1, humanize.IBytes(maxLine))
 		return
 	}
 	if have == cap(l.buffer) {

@@ -3,6 +3,8 @@ package tensorfile
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -65,7 +67,7 @@ func newSettings(options []Option) (*settings, error) {
 // product is a float so that it cannot overflow.
 func (s *settings) allow(what string, count float64, size int) error {
 	if bytes := count * float64(size); bytes > float64(s.expandLimit) {
-		return fmt.Errorf("%s would take %s, %w of %s", what, byteCount(bytes), ErrExpandLimit, byteCount(float64(s.expandLimit)))
+		return fmt.Errorf("%s would take %s bytes, %w of %s", what, humanize.Commaf(bytes), ErrExpandLimit, humanize.IBytes(uint64(s.expandLimit)))
 	}
 	return nil
 }

@@ -31,12 +31,8 @@ func Read(name string, options ...Option) (tensor.Tensor, error) {
 }
 
 // ReadFrom returns the tensor in a stream, such as standard input. The first
-// bytes pick the format, and what is in no other format is text. name serves
-// only in errors.
-func ReadFrom(r io.Reader, name string, options ...Option) (tensor.Tensor, error) {
-	t, err := read(r, 0, "", options)
-	return t, inFile(name, err)
-}
+// bytes pick the format, and what is in no other format is text.
+func ReadFrom(r io.Reader, options ...Option) (tensor.Tensor, error) { return read(r, 0, "", options) }
 
 // splitMember takes the longest part of name that is a file as the path.
 func splitMember(name string) (path, member string) {

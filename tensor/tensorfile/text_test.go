@@ -86,7 +86,7 @@ func TestDecimalsAreRoundedCorrectly(t *testing.T) {
 		want[i] = must(strconv.ParseFloat(cell, 64))
 		text.WriteString(cell + "\n")
 	}
-	same(t, must(tensorfile.ReadFrom(strings.NewReader(text.String()), "-")), dense(want, len(want), 1))
+	same(t, must(tensorfile.ReadFrom(strings.NewReader(text.String()))), dense(want, len(want), 1))
 }
 
 func TestTextRefused(t *testing.T) {
@@ -146,10 +146,10 @@ func TestTextRefused(t *testing.T) {
 
 func TestSkipRows(t *testing.T) {
 	const text = "# made today\nid,2025,2026\n1,2,3\n"
-	if _, err := tensorfile.ReadFrom(strings.NewReader(text), "-"); !errors.Is(err, tensorfile.ErrHeader) {
+	if _, err := tensorfile.ReadFrom(strings.NewReader(text)); !errors.Is(err, tensorfile.ErrHeader) {
 		t.Errorf("got %v, want ErrHeader", err)
 	}
-	if _, err := tensorfile.ReadFrom(strings.NewReader(",2025,2026\n7,1,2\n"), "-"); err == nil || errors.Is(err, tensorfile.ErrHeader) {
+	if _, err := tensorfile.ReadFrom(strings.NewReader(",2025,2026\n7,1,2\n")); err == nil || errors.Is(err, tensorfile.ErrHeader) {
 		t.Errorf("got %v, want an error but not ErrHeader: skipping would turn labels into data", err)
 	}
 	reads(t, "a.csv", text, dense([]float64{1, 2, 3}, 1, 3), tensorfile.SkipRows(2))
@@ -205,6 +205,6 @@ func TestEverySixteenBitValueReadsBack(t *testing.T) {
 		}
 	}
 	for _, d := range []*tensor.Dense{dense(halves, 1, len(halves)), dense(brains, 2, len(brains)/2)} {
-		same(t, must(tensorfile.ReadFrom(strings.NewReader(encode(tensorfile.CSV, d)), "-", tensorfile.TextType(d.DType()))), d)
+		same(t, must(tensorfile.ReadFrom(strings.NewReader(encode(tensorfile.CSV, d)), tensorfile.TextType(d.DType()))), d)
 	}
 }
