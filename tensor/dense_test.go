@@ -180,3 +180,11 @@ func TestDenseMistakes(t *testing.T) {
 		`unknown type "double"`:                  errorOf(tensor.ParseDType("double")),
 	})
 }
+
+// A constructor whose error was ignored leaves nil.
+func TestViewsOfNil(t *testing.T) {
+	var d *tensor.Dense
+	for _, err := range []error{errorOf(d.Slice(0, 0, 0)), errorOf(d.Reshape(1)), errorOf(tensor.ToDense(d.T()))} {
+		wantErrors(t, map[string]error{"the tensor is nil": err})
+	}
+}

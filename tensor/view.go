@@ -7,8 +7,12 @@ import (
 	"github.com/linalgd/linalgd/internal/raw"
 )
 
-// T returns a view with the axes in reverse order: a matrix's transpose.
+// T returns a view with the axes in reverse order: a matrix's transpose. That
+// of nil is nil, for the call that receives it to report.
 func (d *Dense) T() *Dense {
+	if d == nil {
+		return nil
+	}
 	t := &Dense{dtype: d.dtype, shape: d.Shape(), strides: d.Strides(), data: d.data}
 	slices.Reverse(t.shape)
 	slices.Reverse(t.strides)
@@ -17,6 +21,9 @@ func (d *Dense) T() *Dense {
 
 // Slice returns a view of the positions from, from+1, …, to−1 along an axis.
 func (d *Dense) Slice(axis, from, to int) (*Dense, error) {
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
 	if axis < 0 || axis >= len(d.shape) {
 		return nil, fmt.Errorf("shape %v has no axis %d", d.shape, axis)
 	}
@@ -35,6 +42,9 @@ func (d *Dense) Slice(axis, from, to int) (*Dense, error) {
 // Reshape returns the same elements, in row-major order, under another shape.
 // The result is a view if d is packed, and a copy otherwise.
 func (d *Dense) Reshape(shape ...int) (*Dense, error) {
+	if err := d.validate(); err != nil {
+		return nil, err
+	}
 	if err := Shape(shape).Validate(); err != nil {
 		return nil, err
 	}
