@@ -8,11 +8,15 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/linalgd/linalgd/internal/daemontest"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"linalgctl": main}) }
 
 func TestScripts(t *testing.T) {
+	authority := daemontest.NewAuthority(t, "test")
+	serve := servers{authority, authority.Issue("both")}.serve
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
