@@ -100,7 +100,7 @@ func (r report) print(json bool) error {
 	}
 	duration := func(seconds float64) time.Duration { return brief(time.Duration(seconds * float64(time.Second))) }
 	var text strings.Builder
-	fmt.Fprintf(&text, "calls       %d in %v from %d callers, and %d errors\n", r.Calls, duration(r.Seconds), r.Callers, r.Errors)
+	fmt.Fprintf(&text, "calls       %d succeeded and %d failed in %v, %d at a time\n", r.Calls, r.Errors, duration(r.Seconds), r.Callers)
 	fmt.Fprintf(&text, "rate        %.1f calls/s, in batches of %.1f\n", r.Rate, r.Batch)
 	fmt.Fprintf(&text, "throughput  %s/s sent, %s/s received\n", byteCount(int64(r.Sent)), byteCount(int64(r.Received)))
 	fmt.Fprintf(&text, "latency     p50 %v, p90 %v, p99 %v, max %v\n", duration(r.P50), duration(r.P90), duration(r.P99), duration(r.Max))
