@@ -12,12 +12,12 @@ import (
 	"testing"
 )
 
-const command = "github.com/linalgd/linalgd/cmd/linalgd"
+const commands = "github.com/linalgd/linalgd/cmd/"
 
 var buildFolder string
 
-// Main is the TestMain of a package that uses [Binary], or a [Config] without
-// one. It removes the binary afterwards.
+// Main is the TestMain of a package that uses [Binary] or [Ctl], or a [Config]
+// without a binary. It removes the binaries afterwards.
 func Main(m *testing.M) {
 	var err error
 	if buildFolder, err = os.MkdirTemp("", "linalgd-test-"); err != nil {
@@ -31,18 +31,34 @@ func Main(m *testing.M) {
 // Binary returns the path of cmd/linalgd, which it builds on first use.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := build()
+	return built(t, daemonBinary)
+}
+
+// Ctl returns the path of cmd/linalgctl, which it builds on first use.
+func Ctl(t testing.TB) string {
+	t.Helper()
+	return built(t, ctlBinary)
+}
+
+var (
+	daemonBinary = sync.OnceValues(func() (string, error) { return build("linalgd") })
+	ctlBinary    = sync.OnceValues(func() (string, error) { return build("linalgctl") })
+)
+
+func built(t testing.TB, binary func() (string, error)) string {
+	t.Helper()
+	path, err := binary()
 	if err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-var build = sync.OnceValues(func() (string, error) {
+func build(name string) (string, error) {
 	if buildFolder == "" {
 		return "", errors.New("the package's TestMain must call daemontest.Main")
 	}
-	path := filepath.Join(buildFolder, "linalgd")
+	path, command := filepath.Join(buildFolder, name), commands+name
 	if _, err := goTool("build", "-buildvcs=false", "-ldflags=-w", "-o", path, command); err != nil {
 		return "", err
 	}
@@ -57,7 +73,7 @@ var build = sync.OnceValues(func() (string, error) {
 		}
 	}
 	return path, nil
-})
+}
 
 func goTool(args ...string) (string, error) {
 	cmd := exec.Command("go", args...)

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"encoding/json"
 	"flag"
 	"os"
 	"path/filepath"
@@ -43,8 +44,7 @@ func compare(t *testing.T, file string, names []string) {
 func TestBaselineOfTheGoAPI(t *testing.T) { compare(t, "go.txt", goAPI(t)) }
 
 func TestBaselineOfFlags(t *testing.T) {
-	ctl := filepath.Join(t.TempDir(), "linalgctl.exe")
-	run(t, root, nil, "go", "build", "-o", ctl, "./cmd/linalgctl")
+	ctl := daemontest.Ctl(t)
 	var names []string
 	collect := func(command, help string) {
 		for _, row := range regexp.MustCompile(`(?m)^ {3}--.*`).FindAllString(help, -1) {
@@ -82,16 +82,43 @@ func TestBaselineOfChartValues(t *testing.T) {
 	if err := yaml.Unmarshal([]byte(read(t, "deploy/helm/linalgd/values.yaml")), &values); err != nil {
 		t.Fatal(err)
 	}
+	// What is inside a value that goes to Kubernetes as it is has no name of ours.
+	passed := regexp.MustCompile(`^(podSecurityContext|resources|networkPolicy\.\w+|\w+\.labels)\.`)
+	compare(t, "chart.txt", slices.DeleteFunc(keys("", values), passed.MatchString))
+}
+
+// Each key must be in the manual too.
+func TestBaselineOfJSONKeys(t *testing.T) {
+	daemon := daemontest.Start(t, daemontest.Config{Flags: []string{"--preload", filepath.Join(root, "examples/data")}})
+	manual := read(t, "docs/cli.md")
 	var names []string
-	var walk func(prefix string, values map[string]any)
-	walk = func(prefix string, values map[string]any) {
-		for key := range values {
-			names = append(names, prefix+key)
-			if inner, ok := values[key].(map[string]any); ok {
-				walk(prefix+key+".", inner)
+	for command, rest := range map[string]string{"info": "", "bench": "--duration 1ns exp @a"} {
+		var printed any
+		out := run(t, root, nil, daemontest.Ctl(t), append([]string{"--server", daemon.Address, command, "--json"}, strings.Fields(rest)...)...)
+		if err := json.Unmarshal([]byte(out), &printed); err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range keys("", printed) {
+			names = append(names, "linalgctl "+command+" "+name)
+			if last := name[strings.LastIndex(name, ".")+1:]; !strings.Contains(manual, "`"+last+"`") {
+				t.Errorf("docs/cli.md does not explain %s of %s", name, command)
 			}
 		}
 	}
-	walk("", values)
-	compare(t, "chart.txt", names)
+	compare(t, "json.txt", names)
+}
+
+// keys returns the dotted path of every key in decoded JSON or YAML.
+func keys(prefix string, tree any) (names []string) {
+	switch tree := tree.(type) {
+	case map[string]any:
+		for key, inner := range tree {
+			names = append(append(names, prefix+key), keys(prefix+key+".", inner)...)
+		}
+	case []any:
+		for _, inner := range tree {
+			names = append(names, keys(prefix, inner)...)
+		}
+	}
+	return names
 }
