@@ -26,6 +26,7 @@ func TestCluster(t *testing.T) {
 	run("faults", testFaults)
 	run("upgrades", testUpgrades)
 	run("own-secrets", testOwnSecrets)
+	t.Run("manual", func(t *testing.T) { testManual(t, cluster) })
 }
 
 func testVariants(t *testing.T, n namespace) {

@@ -37,6 +37,22 @@ func Example() {
 	// 0.25,30
 }
 
+func TestTheManual(test *testing.T) {
+	test.Chdir(filepath.Dir(save(test, "model.safetensors",
+		safetensors(`{"embed.weight":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}`, "\x01\x02"))))
+	copyMember := func() error {
+		t, err := tensorfile.Read("model.safetensors:embed.weight")
+		if err != nil {
+			return err
+		}
+		return tensorfile.Write("embed.npy", t)
+	}
+	if err := copyMember(); err != nil {
+		test.Fatal(err)
+	}
+	same(test, must(tensorfile.Read("embed.npy")), dense([]uint8{1, 2}, 2))
+}
+
 // randomBits returns a matrix of any finite values.
 func randomBits(dtype tensor.DType, rows, cols int) *tensor.Dense {
 	d := must(tensor.Zeros(dtype, rows, cols))

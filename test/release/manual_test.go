@@ -42,11 +42,16 @@ func TestTheFirstCommand(t *testing.T) {
 // Go in the manual is an excerpt of an example or a test, so it compiles and runs.
 func TestTheManualsGoIsTested(t *testing.T) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	tested := squeeze(read(t, "client/manual_test.go"))
-	for _, page := range []string{"README.md", "docs/sdk.md"} {
+	for page, file := range map[string]string{
+		"README.md":          "client/manual_test.go",
+		"docs/sdk.md":        "client/manual_test.go",
+		"docs/files.md":      "tensor/tensorfile/file_test.go",
+		"docs/kubernetes.md": "deploy/manual_test.go",
+	} {
+		tested := squeeze(read(t, file))
 		for _, block := range blocks(t, page, "go") {
 			if !strings.Contains(tested, squeeze(block)) {
-				t.Errorf("%s shows code that client/manual_test.go does not run:\n%s", page, block)
+				t.Errorf("%s shows code that %s does not run:\n%s", page, file, block)
 			}
 		}
 	}
