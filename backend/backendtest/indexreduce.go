@@ -125,6 +125,7 @@ func score(kind op.Kind, x float64) float64 {
 var indexReduceFamilies = []family{
 	{"Lengths", orderedTypes, indexReduceLengths},
 	{"Axes", orderedTypes, indexReduceAxes},
+	{"Columns", orderedTypes, indexReduceColumns},
 	{"Ties", orderedTypes, indexReduceTies},
 	{"Special", orderedTypes, indexReduceSpecial},
 	{"NaN", floatTypes, indexReduceNaN},
@@ -206,6 +207,21 @@ func indexReduceAxes(s *suite) {
 		s.check(s.extreme(op.Min, 0, 1), inLayout(s.small(9, 3, 40, 37), layout))
 		s.check(s.extreme(op.Max, 0, 1), inLayout(s.ordinary(0, 3), layout))
 	}
+}
+
+// The rows are whole vectors, so a kernel may search many columns at once.
+func indexReduceColumns(s *suite) {
+	for _, shape := range []tensor.Shape{{1, 1, 16}, {3, 7, 24}, {1, 131, 136}, {2, 1030, 16}} {
+		p := s.problem()
+		x := p.input(s.sprinkle(s.small(40, shape...), 3*shape[1], s.edges()))
+		for _, kind := range extremes {
+			search := s.anySearch(int64(39), 38.5)
+			search.Axes, search.Values = []int{1}, true
+			p.end(search, x).end(s.extreme(kind, 0, 1), x)
+		}
+		s.solve(p)
+	}
+	s.check(op.IndexReduce{Kind: op.First, Axes: []int{0}, Where: op.Where{Condition: op.NotEqual, Value: 3.5}}, zeros(s.dtype, 0, 16))
 }
 
 func indexReduceTies(s *suite) {

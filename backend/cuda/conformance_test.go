@@ -102,6 +102,21 @@ func TestTopOfLongSlices(t *testing.T) {
 	}
 }
 
+// The last tile of a sort may be one element long, and start inside a packet of columns.
+func TestTopOfColumnsWithOneRowOver(t *testing.T) {
+	const top, columns = 300, 16
+	g := openGPU(t, Config{})
+	g.card.TileBytes = 16 << 10
+	for _, rows := range []int{1024, 1025, 1026} {
+		got := raw.As[int64](solve(t, g, single(t, op.IndexReduce{Kind: op.Max, Axes: []int{0}, Top: top}, ramp(rows, columns, 0))))
+		for i, index := range got {
+			if want := int64(rows - 1 - i%top); index != want {
+				t.Fatalf("of %d rows, column %d has %d in place %d, want %d", rows, i/top, index, i%top, want)
+			}
+		}
+	}
+}
+
 // The rows of a tile of C start at any address, though those of the tile do not.
 func TestFusedTilesOfAnOddC(t *testing.T) {
 	const rows, columns = 9, 1001

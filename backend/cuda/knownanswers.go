@@ -77,6 +77,10 @@ func questions(dtype tensor.DType) []question {
 			answer: dense(2, 10, 24, -10, -34),
 		},
 		question{op: op.IndexReduce{Kind: op.Max, Axes: []int{1}}, operands: []op.Value{x}, answer: indices(1, 0)},
+		question{ // rows of whole packets
+			op: op.IndexReduce{Kind: op.Max, Axes: []int{0}}, operands: []op.Value{dense(3, ramp[:3*16]...)},
+			answer: indices(slices.Repeat([]complex128{2}, 16)...),
+		},
 		question{op: op.IndexReduce{Kind: op.Last, Where: op.Where{Condition: op.Greater, Value: 4.0}}, operands: []op.Value{x}, answer: indices(4)},
 		question{op: op.IndexReduce{Kind: op.AbsMax, Top: 3}, operands: []op.Value{x}, answer: indices(3, 1, 5)},
 		question{op: op.IndexReduce{Kind: op.Max, Top: long}, operands: []op.Value{dense(1, ramp...)}, answer: indices(ranks...)},

@@ -1,10 +1,10 @@
 """Times linalgd beside PyTorch on one card, and checks that their answers agree.
 
-linalgd runs as a daemon on loopback, called by `linalgctl bench` with resident operands. Each job ends in a
+linalgd runs as a daemon on loopback, called by `linalgctl bench` with preloaded operands. Each job ends in a
 reduction, so little comes back. "Call" is the time to have that answer on the host, and "kernel" is device
 time for the job's first step alone. A ratio above 1 means that linalgd is faster.
 
-On the test driver the jobs are small, only the answers are checked, and no time is shown.
+With --test-driver the jobs are small, only the answers are checked, and no time is shown.
 """
 
 import json
@@ -15,7 +15,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -27,6 +27,8 @@ HERE = Path(__file__).resolve().parent
 FILE_TYPES = {torch.float32: "F32", torch.float64: "F64", torch.bfloat16: "BF16"}
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-10, torch.bfloat16: 2e-2}
 REPEATS = 30
+SIDE = 8192
+STREAMED_BYTES = 256 << 20  # several times any card's cache
 BANDWIDTH_TARGET = UPLOAD_TARGET = 0.8
 
 
@@ -42,8 +44,12 @@ class Job:
     passes: int = 0  # over memory of an operand's size, if memory bounds the kernel
     callers: int = 1  # PyTorch gets as many queries at once
 
+    def sends(self, operand: int) -> bool:
+        """A search sends its queries each time."""
+        return self.top > 1 and operand == 0
 
-def jobs(device: str, side: int, base_rows: int) -> Iterator[Job]:
+
+def jobs(device: str, side: int, streamed_bytes: int, base_rows: int) -> Iterator[Job]:
     def random(dtype: torch.dtype, *shape: int) -> torch.Tensor:
         return torch.randn(shape, device=device, dtype=dtype)
 
@@ -53,15 +59,16 @@ def jobs(device: str, side: int, base_rows: int) -> Iterator[Job]:
     then, argmax = " then index-reduce _ --op max", "index-reduce {0} --op max --axis "
     for dtype, name in FILE_TYPES.items():
         a, b, c = (random(dtype, side, side) for _ in range(3))
+        x, y = (random(dtype, streamed_bytes // dtype.itemsize // side, side) for _ in range(2))
         yield Job(f"addmm {name}", [a, b, c], "addmm {0} {1} {2}" + then, "addmm", product, 0.95)
-        yield Job(f"add {name}", [a, b], "add {0} {1}" + then, "add", lambda a, b: (a + b).view(1, -1), 1, passes=3)
-        yield Job(f"exp {name}", [a], "exp {0}" + then, "exp", lambda a: a.exp().view(1, -1), 1, passes=2)
-        yield Job(f"argmax of rows {name}", [a], argmax + "1", "index_reduce", lambda a: a, 1, passes=1)
-        yield Job(f"argmax of columns {name}", [a], argmax + "0", "index_reduce", torch.t, 1, passes=1)
-    operands = [random(torch.float32, 1, 256), random(torch.float32, base_rows, 256)]
+        yield Job(f"add {name}", [x, y], "add {0} {1}" + then, "add", lambda x, y: (x + y).view(1, -1), 1, passes=3)
+        yield Job(f"exp {name}", [x], "exp {0}" + then, "exp", lambda x: x.exp().view(1, -1), 1, passes=2)
+        yield Job(f"argmax of rows {name}", [x], argmax + "1", "index_reduce", lambda x: x, 1, passes=1)
+        yield Job(f"argmax of columns {name}", [x], argmax + "0", "index_reduce", torch.t, 1, passes=1)
+    base = random(torch.float32, base_rows, 256)
     search = "addmm {0} {1} --trans-b" + then + " --axis 1 --top 10"
-    for callers in (1, 64):
-        name = f"top 10 of {base_rows} rows, {callers} at once"
+    for callers, queries in ((1, 1), (64, 1), (1, side // 8)):
+        name, operands = f"search, {callers} × {queries}", [random(torch.float32, queries, 256), base]
         yield Job(name, operands, search, "addmm+index_reduce", lambda q, base: q @ base.T, 1, top=10, callers=callers)
 
 
@@ -83,34 +90,37 @@ class Daemon:
 
     def bench(self, job: Job, duration: str) -> tuple[float, float, torch.Tensor]:
         """Returns the seconds of a kernel and of a call, and the indices chosen."""
-        paths = [self.folder / f"{i}.safetensors" for i in range(len(job.operands))]
-        for path, operand in zip(paths, job.operands, strict=True):
-            save(path, operand)
-        # A search sends its query each time.
-        flags = [word for path in paths[job.top > 1 :] for word in ("--resident", str(path))]
-        steps = [word.format(*paths) for word in job.steps.split()]
+        words = [path_of(self.folder, x) if job.sends(i) else f"@{id(x)}" for i, x in enumerate(job.operands)]
+        steps = [word.format(*words) for word in job.steps.split()]
         result = self.folder / "result.csv"
-        self.ask(*flags, "bench", "--callers", str(job.callers), "--duration", "200ms", *steps)
+        self.ask("bench", "--callers", str(job.callers), "--duration", "100ms", *steps)
         before = self.kernel_seconds(job.op)
-        report = self.ask(*flags, "bench", "--callers", str(job.callers), "--duration", duration, *steps, "-o", str(result))
-        kernel = (self.kernel_seconds(job.op) - before) / (report["calls"] + 1)  # one call is untimed
+        report = self.ask("bench", "--callers", str(job.callers), "--duration", duration, *steps, "-o", str(result))
+        kernel = (self.kernel_seconds(job.op) - before) / report["calls"]
         indices = torch.tensor([int(word) for word in result.read_text().replace(",", " ").split()])
         return kernel, report["seconds"] / report["calls"], indices.view(-1, job.top)
 
 
-def save(path: Path, x: torch.Tensor) -> None:
-    data = x.cpu().view(torch.uint8).numpy().tobytes()
-    header = json.dumps({"x": {"dtype": FILE_TYPES[x.dtype], "shape": x.shape, "data_offsets": [0, len(data)]}}).encode()
-    path.write_bytes(len(header).to_bytes(8, "little") + header + data)
+def path_of(folder: Path, x: torch.Tensor) -> Path:
+    return folder / f"{id(x)}.safetensors"
+
+
+def save(folder: Path, x: torch.Tensor) -> None:
+    header = json.dumps({"x": {"dtype": FILE_TYPES[x.dtype], "shape": x.shape, "data_offsets": [0, x.nbytes]}}).encode()
+    with path_of(folder, x).open("wb") as file:
+        file.write(len(header).to_bytes(8, "little") + header)
+        x.cpu().view(torch.uint8).numpy().tofile(file)
 
 
 @contextmanager
-def serve() -> Iterator[Daemon]:
+def serve(work: list[Job]) -> Iterator[Daemon]:
     flags = ["--devices", "cuda:0", "--listen", "127.0.0.1:0", "--metrics-listen", "127.0.0.1:0", "--drain-delay", "0s"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen([str(HERE / "linalgd-cuda"), *flags], stderr=subprocess.PIPE, text=True) as process,
-    ):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        for operand in {x for job in work for x in job.operands}:
+            save(folder, operand)
+        command = [str(HERE / "linalgd-cuda"), *flags, "--preload", str(folder)]
+        process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         try:
             addresses: dict[str, str] = {}
             for line in process.stderr or ():
@@ -118,7 +128,7 @@ def serve() -> Iterator[Daemon]:
                 if '"address"' in line:
                     addresses[json.loads(line)["msg"]] = json.loads(line)["address"]
                 if "serving" in addresses:
-                    yield Daemon(addresses["serving"], addresses["serving metrics"], Path(folder))
+                    yield Daemon(addresses["serving"], addresses["serving metrics"], folder)
                     return
             sys.exit("the daemon did not start")
         finally:
@@ -156,7 +166,7 @@ def host_seconds(work: Callable[[], object]) -> float:
 def torch_seconds(job: Job) -> tuple[float, float]:
     first, *rest = job.operands
     first = first.repeat(job.callers, 1)
-    sent = first.cpu() if job.top > 1 else first
+    sent = first.cpu() if job.sends(0) else first
 
     def kernel() -> torch.Tensor:
         rows = job.compute(first, *rest)
@@ -199,13 +209,14 @@ def ceilings() -> float:
 
 
 def main() -> None:
+    real = "--test-driver" not in sys.argv
+    if real and not torch.cuda.is_available():
+        print(f"PyTorch {torch.__version__} cannot use CUDA, so nothing was compared.")
+        sys.exit(77)
     torch.manual_seed(1)
-    with serve() as daemon:
+    work = list(jobs("cuda", SIDE, STREAMED_BYTES, 200_000) if real else jobs("cpu", 96, 96 << 10, 2000))
+    with serve(work) as daemon:
         model = daemon.ask("info")["devices"][0]["model"]
-        real = not model.startswith("TEST DRIVER")
-        if real and not torch.cuda.is_available():
-            print(f"PyTorch {torch.__version__} cannot use CUDA, so nothing was compared.")
-            sys.exit(77)
         units = "microseconds, linalgd / PyTorch" if real else "withheld"
         print(f"PyTorch {torch.__version__} and linalgd on {model}. Times are {units}.")
         if real:
@@ -215,8 +226,8 @@ def main() -> None:
         row(*["---"] * len(heads))
         copy_rate = ceilings() if real else 0
         wrong = 0
-        for job in jobs("cuda", 8192, 200_000) if real else jobs("cpu", 96, 2000):
-            kernel, call, indices = daemon.bench(job, "2s" if real else "10ms")
+        for job in work:
+            kernel, call, indices = daemon.bench(job, "1s" if real else "10ms")
             right = agrees(job, indices)
             wrong += not right
             row(job.name, "agrees" if right else "WRONG", *(timed_cells(job, kernel, call, copy_rate) if real else ()))

@@ -14,6 +14,7 @@ type mapArgs struct {
 	out            driver.Ptr
 	in             [2]driver.Ptr
 	count, packets int
+	banded         int
 	factor         complex128
 	walk           walk
 }
@@ -26,6 +27,8 @@ func (e *Encoder) elementwise(name string, dtype tensor.DType, args mapArgs, loo
 		args.walk.rank++
 		args.count *= loop.Size
 	}
+	inner := args.walk.loops[0].Strides
+	args.banded = flag(len(loops) > 1 && max(inner[0], inner[1]) > 1)
 	jobs := args.count
 	if size := packetBytes / dtype.Size(); len(loops) == 1 || args.walk.loops[0].Size%size == 0 {
 		args.packets = args.count / size

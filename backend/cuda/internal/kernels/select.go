@@ -110,6 +110,10 @@ const (
 	longestPart = 1 << 29
 	// spanUnit keeps parts aligned for packets, and whole for a warp's loads.
 	spanUnit = 128
+	// loadsInFlight is the packets that a thread of pick or columns reads at once.
+	loadsInFlight = 4
+	// columnGroup leaves a block 256 bytes of each row.
+	columnGroup = 16
 )
 
 // choose writes the best min(top, length) elements of each slice to out. Of
@@ -121,20 +125,20 @@ func (s selector) choose(from selectArgs, out list) {
 		return
 	}
 	// A part is long enough that writing what it chose costs little.
-	name, shortest := "top", max(1024, 16*from.top)
+	name, shortest, groups := "top", max(1024, 16*from.top), from.slices
 	from.groupBits = bits.Len(warpThreads - 1)
 	if from.top == 1 {
-		from.groupBits = s.groupBits(from)
-		name, shortest = "pick", max(spanUnit, 32<<from.groupBits)
+		name, groups, from.groupBits = s.picker(from)
+		shortest = max(spanUnit, 32<<from.groupBits)
 	}
-	filling := s.Processors * fullThreads >> from.groupBits / from.slices
+	filling := s.Processors * fullThreads >> from.groupBits / groups
 	from.parts = max(min(filling, from.length/shortest), ceilDiv(from.length, longestPart), 1)
 	if from.out = out; from.parts > 1 {
 		from.span = ceilDiv(ceilDiv(from.length, from.parts), spanUnit) * spanUnit
 		from.parts = (from.length-from.top)/from.span + 1 // the last has at least top elements
 		from.out = s.newList(from.slices, from.parts*from.top)
 	}
-	launch(s.Encoder, name, s.dtype, from.slices*from.parts<<from.groupBits, from)
+	launch(s.Encoder, name, s.dtype, groups*from.parts<<from.groupBits, from)
 	if from.out != out {
 		chosen := packedRows(from.out.values, from.slices, from.out.stride)
 		chosen.origins = from.out.indices
@@ -142,14 +146,19 @@ func (s selector) choose(from selectArgs, out list) {
 	}
 }
 
-// groupBits says how many threads share a part, as a power of two. They are as
-// many as make neighbouring threads read neighbouring memory.
-func (s selector) groupBits(from selectArgs) int {
-	if columns := from.kept.loops[0]; columns.Strides[0] == 1 && columns.Size >= warpThreads/2 {
-		return 0
+// picker names the kernel that chooses one element from each part. Its groups of
+// 2^groupBits threads share a part of a slice, or of a packet of slices, so that
+// neighbouring threads read neighbouring memory.
+func (s selector) picker(from selectArgs) (name string, groups, groupBits int) {
+	within := func(threads, most int) int { return bits.Len(uint(min(max(threads, 1), most) - 1)) }
+	columns, packet := from.kept.loops[0], packetBytes/s.dtype.Size()
+	switch {
+	case columns.Strides[0] != 1 || columns.Size < warpThreads/2:
+		return "pick", from.slices, within(from.length/(loadsInFlight*packet), warpThreads)
+	case (columns.Size|from.firstSlice|from.slices)%packet != 0 || from.reduced.rank > 1:
+		return "pick", from.slices, 0
 	}
-	threads := from.length * s.dtype.Size() / (2 * packetBytes)
-	return bits.Len(uint(min(max(threads, 1), warpThreads) - 1))
+	return "columns", from.slices / packet, within(from.length/(8*loadsInFlight), columnGroup)
 }
 
 // sort is a merge sort that keeps only the top of each run.

@@ -1,4 +1,5 @@
 // The entry points: NAME_TYPE runs NAME_kernel for one element type.
+#include "columns.cuh"
 #include "map.cuh"
 #include "select.cuh"
 #include "sparse.cuh"
@@ -26,5 +27,6 @@ FLOATS(scale, MapArgs)
 NUMBERS(sparse, SparseArgs)
 NUMBERS(scatter, ScatterArgs)
 FLOATS(pick, SelectArgs)
+FLOATS(columns, SelectArgs)
 FLOATS(top, SelectArgs)
 FLOATS(merge, MergeArgs)

@@ -8,6 +8,7 @@ struct MapArgs {
   const void *in[2];
   i64 count;
   i64 packets;   // how many leading packets of out each lie within one innermost loop
+  i64 banded;    // an operand runs across the innermost loop, as a column-major one does
   double re, im; // the factor; for add, the sign of the second operand
   Walk walk;
 };
@@ -20,19 +21,34 @@ template <class T> INLINE Packet<T> gather(const T *from, i64 stride) {
   return packet;
 }
 
+// BAND rows of a 16-bit type fill a sector of memory.
+constexpr int BAND = 16;
+
+// place says which of count pieces, in rows of width, is the n-th to be computed.
+// Going down the columns of each band of rows, a warp uses whole sectors of
+// operands in either order.
+INLINE i64 place(const MapArgs &args, u64 n, u64 width, u64 count) {
+  if (!args.banded) return n;
+  u64 within = n % (BAND * width), start = n - within;
+  return start + BAND * width > count ? n : start + within % BAND * width + within / BAND;
+}
+
 // map sets out[i] = f(a, b), where b is a again if there is one operand.
 template <class T, int OPERANDS, class F> INLINE void map(const MapArgs &args, F f) {
   constexpr int SIZE = Packet<T>::SIZE, LAST = OPERANDS - 1;
   constexpr int DEPTH = 2 / OPERANDS; // keeps two loads in flight in each thread
   T *out = static_cast<T *>(args.out);
+  const u64 width = args.walk.loops[0].size;
   auto in = [&](int operand, const Offsets &at) { return static_cast<const T *>(args.in[operand]) + at.of[operand]; };
 
 #pragma unroll 1
   for (i64 first = i64(blockIdx.x) * BLOCK * DEPTH + threadIdx.x; first < args.packets; first += thread_count() * DEPTH) {
     Packet<T> x[DEPTH][OPERANDS];
+    i64 to[DEPTH];
 #pragma unroll
     for (int d = 0; d < DEPTH; d++) {
-      Offsets at = locate(args.walk, least(first + d * BLOCK, args.packets - 1) * SIZE);
+      to[d] = place(args, least(first + d * BLOCK, args.packets - 1), width / SIZE, args.packets) * SIZE;
+      Offsets at = locate(args.walk, to[d]);
 #pragma unroll
       for (int o = 0; o < OPERANDS; o++) x[d][o] = gather(in(o, at), args.walk.loops[0].stride[o]);
     }
@@ -42,13 +58,14 @@ template <class T, int OPERANDS, class F> INLINE void map(const MapArgs &args, F
       Packet<T> y;
 #pragma unroll
       for (int i = 0; i < SIZE; i++) y.at[i] = f(x[d][0].at[i], x[d][LAST].at[i]);
-      store_packet(out + (first + d * BLOCK) * SIZE, y);
+      store_packet(out + to[d], y);
     }
   }
 #pragma unroll 1
   for (i64 i = args.packets * SIZE + thread_number(); i < args.count; i += thread_count()) {
-    Offsets at = locate(args.walk, i);
-    out[i] = f(*in(0, at), *in(LAST, at));
+    i64 to = place(args, i, width, args.count);
+    Offsets at = locate(args.walk, to);
+    out[to] = f(*in(0, at), *in(LAST, at));
   }
 }
 

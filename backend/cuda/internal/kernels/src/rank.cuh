@@ -34,13 +34,13 @@ template <class T> struct ExtremeKey {
 
   INLINE K operator()(T element, u32 = 0) const { return of_score(score(element)); }
 
-  // A packet's key is its best element's, in half the instructions.
-  INLINE K operator()(const Packet<T> &packet, u32) const {
-    Real<T> best = score(packet.at[0]);
+  // A run's key is its best element's, in half the instructions.
+  template <int N> INLINE K operator()(const T (&run)[N], u32) const {
+    Real<T> best = score(run[0]);
     bool any_nan = best != best;
 #pragma unroll
-    for (int i = 1; i < Packet<T>::SIZE; i++) {
-      Real<T> x = score(packet.at[i]);
+    for (int i = 1; i < N; i++) {
+      Real<T> x = score(run[i]);
       best = fmax(best, x); // ignores NaN
       any_nan |= x != x;
     }
@@ -62,11 +62,11 @@ template <class T> struct MatchKey {
     return match ? (position & rising) + 1 : 0;
   }
 
-  // A packet's key is that of a match at its first position, if it has one anywhere.
-  INLINE Key<T> operator()(const Packet<T> &packet, u32 position) const {
+  // A run's key is that of a match at its first position, if it has one anywhere.
+  template <int N> INLINE Key<T> operator()(const T (&run)[N], u32 position) const {
     Key<T> key = 0;
 #pragma unroll
-    for (int i = 0; i < Packet<T>::SIZE; i++) key |= (*this)(packet.at[i], position);
+    for (int i = 0; i < N; i++) key |= (*this)(run[i], position);
     return key;
   }
 };

@@ -14,7 +14,7 @@ struct SelectArgs {
   i64 base;          // added to a position to give its index
   i64 parts, span;   // every part but the last has span elements; all have under 2^31
   i64 top;           // elements to choose from each part
-  i64 group_bits;    // pick gives each part 2^group_bits threads, at most a warp
+  i64 group_bits;    // pick and columns give each part 2^group_bits threads, at most a warp
   List out;
   Rule rule;
   Walk kept, reduced;
@@ -72,12 +72,24 @@ template <class T> struct Best {
   INLINE void offer(Key<T> other, u32 at) {
     if (other > key) key = other, position = at;
   }
+
+  // join takes another thread's best, which may lie before this one or after it.
+  INLINE void join(Best other) {
+    if (other.key > key || (other.key == key && other.position < position)) *this = other;
+  }
+
+  // settle makes this the part's one choice. The next launch must reject a
+  // part's "none" too, as it would any of the part's elements.
+  INLINE void settle(const Part<T> &part) const {
+    if (key == 0) part.choose_none(0, part.args.parts > 1 ? *part.at(0) : not_a_number<T>());
+    else part.choose(0, position);
+  }
 };
 
 // scan finds the best of one thread's share of a part. It goes in rising order
 // of position, so the first of equals stays.
 template <class T, class F> INLINE Best<T> scan(const Part<T> &part, u32 member, u32 group, F key_of) {
-  constexpr int SIZE = Packet<T>::SIZE, SCALARS = 8, PACKETS = 2; // loads in flight
+  constexpr int SIZE = Packet<T>::SIZE, SCALARS = 8, PACKETS = 4; // loads in flight
   Best<T> best = {};
   auto consider = [&](T x, u32 position) { best.offer(key_of(x, position), position); };
 
@@ -106,7 +118,7 @@ template <class T, class F> INLINE Best<T> scan(const Part<T> &part, u32 member,
       x[i] = load_packet(start + from[i]);
     }
 #pragma unroll
-    for (int i = 0; i < PACKETS; i++) best_packet.offer(key_of(x[i], from[i]), from[i]);
+    for (int i = 0; i < PACKETS; i++) best_packet.offer(key_of(x[i].at, from[i]), from[i]);
   }
   if (best_packet.key != 0) {
     Packet<T> x = load_packet(start + best_packet.position);
@@ -131,13 +143,9 @@ template <class T> INLINE void pick_kernel(const SelectArgs &args) {
                                      : scan(part, member, group, MatchKey<T>(args.rule));
 #pragma unroll 1
     for (u32 d = group / 2; d > 0; d /= 2) {
-      Best<T> other = {__shfl_xor_sync(WHOLE_WARP, best.key, d), __shfl_xor_sync(WHOLE_WARP, best.position, d)};
-      if (other.key > best.key || (other.key == best.key && other.position < best.position)) best = other;
+      best.join({__shfl_xor_sync(WHOLE_WARP, best.key, d), __shfl_xor_sync(WHOLE_WARP, best.position, d)});
     }
-    if (task >= tasks || member != 0) continue;
-    // The next launch must reject a part's "none" too, as it would any of the part's elements.
-    if (best.key == 0) part.choose_none(0, args.parts > 1 ? *part.at(0) : not_a_number<T>());
-    else part.choose(0, best.position);
+    if (task < tasks && member == 0) best.settle(part);
   }
 }
 
