@@ -90,6 +90,12 @@ func TestOneMemberIsReadAlone(t *testing.T) {
 	}
 }
 
+func TestAMemberNamedLikeAFile(t *testing.T) {
+	path := save(t, "m.npz", npz(zip.Store, map[string]string{"a.npy": npy("|u1", "", "\x01"), "b": npy("|u1", "", "\x02")}))
+	same(t, must(tensorfile.Read(path+":a.npy")), dense([]uint8{1}))
+	same(t, must(tensorfile.Read(path+":b.npy")), dense([]uint8{2}))
+}
+
 func TestSafetensorsRefused(t *testing.T) {
 	for header, want := range map[string]string{
 		`{"a":`: "not a JSON object",

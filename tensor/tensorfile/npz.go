@@ -31,7 +31,11 @@ func (rd *reading) readNPZ(src *source) (tensor.Tensor, error) {
 	if rd.member == "" && a.members["format"] != nil && a.members["shape"] != nil && a.members["data"] != nil {
 		return a.readSparse()
 	}
-	file, err := pick(a.members, strings.TrimSuffix(rd.member, ".npy"))
+	name := rd.member
+	if a.members[name] == nil { // it may be the name of the file in the archive
+		name = strings.TrimSuffix(name, ".npy")
+	}
+	file, err := pick(a.members, name)
 	if err != nil {
 		return nil, err
 	}
