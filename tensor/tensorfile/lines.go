@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
@@ -19,100 +18,64 @@ const (
 )
 
 // lines reads text a line at a time, whether lines end in LF, CRLF or CR.
-// Unlike a bufio.Scanner it looks at each byte of a long line only once.
 type lines struct {
-	r       io.Reader
-	size    int64 // of the whole text, or unknown
-	used    int64 // bytes in the lines returned so far
-	number  int   // of the last line returned
-	err     error // why next returned false: io.EOF at the end
-	buffer  []byte
-	start   int  // of the unread part of buffer
-	afterCR bool // the last byte read was a CR
+	scanner  *bufio.Scanner
+	size     int64 // of the whole text, or unknown
+	used     int64 // bytes in the lines returned so far
+	number   int   // of the last line returned
+	searched int   // bytes of the unfinished line that are known not to end it
 }
 
-func newLines(src *source) *lines {
-	text := transform.NewReader(bufio.NewReaderSize(src, lineBuffer), unicode.BOMOverride(transform.Nop))
-	return &lines{r: text, size: src.left, buffer: make([]byte, 0, lineBuffer)}
+// newLines also returns the start of the text, which is valid until a line is read.
+func newLines(src *source) (l *lines, start []byte, err error) {
+	l = &lines{size: src.left}
+	text := bufio.NewReader(transform.NewReader(bufio.NewReaderSize(src, lineBuffer), unicode.BOMOverride(transform.Nop)))
+	if start, err = text.Peek(256); err != nil && !errors.Is(err, io.EOF) {
+		return nil, nil, err
+	}
+	l.scanner = bufio.NewScanner(text)
+	l.scanner.Buffer(make([]byte, lineBuffer), maxLine)
+	l.scanner.Split(l.split)
+	return l, start, nil
 }
 
 // next returns a line, without its end, that is valid until the next call.
+// After a read has failed it returns none, since the last may be cut short.
 func (l *lines) next() ([]byte, bool) {
-	for searched := 0; ; l.fill() {
-		rest := l.buffer[l.start:]
-		end := bytes.IndexByte(rest[searched:], '\n')
-		if end >= 0 {
-			end += searched
-			l.start += end + 1
-			l.used += int64(end + 1)
-			l.number++
-			return rest[:end], true
-		}
-		if l.err != nil {
-			return nil, false
-		}
-		searched = len(rest)
+	if !l.scanner.Scan() || l.scanner.Err() != nil {
+		return nil, false
 	}
-}
-
-// peek returns up to n bytes of what is unread.
-func (l *lines) peek(n int) []byte {
-	for len(l.buffer)-l.start < n && l.err == nil {
-		l.fill()
-	}
-	return l.buffer[l.start:min(l.start+n, len(l.buffer))]
+	l.number++
+	return l.scanner.Bytes(), true
 }
 
 // failure returns the error that stopped next, or nil if the text ended.
 func (l *lines) failure() error {
-	if errors.Is(l.err, io.EOF) {
-		return nil
+	if errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d is longer than the limit of %s", l.number+1, humanize.IBytes(maxLine))
 	}
-	return l.err
+	return l.scanner.Err()
 }
 
-// fill adds text to the unfinished line, with every line end made an LF.
-func (l *lines) fill() {
-	if l.start > 0 {
-		l.buffer, l.start = l.buffer[:copy(l.buffer, l.buffer[l.start:])], 0
+// split is a [bufio.SplitFunc] that does not search a long line again as each
+// part of it arrives.
+func (l *lines) split(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	fresh, _, _ := bytes.Cut(data[l.searched:], []byte{'\n'})
+	fresh, _, _ = bytes.Cut(fresh, []byte{'\r'})
+	if bytes.IndexByte(fresh, 0) >= 0 {
+		return 0, nil, fmt.Errorf("line %d has a NUL byte: the file is in a binary format (those that are read are %v, %v and %v), "+
+			"or is UTF-16 without a byte-order mark", l.number+1, NPY, NPZ, Safetensors)
 	}
-	have := len(l.buffer)
-	if have > maxLine {
-		l.err = fmt.Errorf("line %d is longer than the limit of %s", l.number+1, humanize.IBytes(maxLine))
-		return
+	end := l.searched + len(fresh)
+	switch rest := data[end:]; {
+	case len(data) == 0, !atEOF && (len(rest) == 0 || string(rest) == "\r"): // an LF may yet follow a CR
+		l.searched = end
+		return 0, nil, nil
+	case bytes.HasPrefix(rest, []byte("\r\n")):
+		advance = end + 2
+	default:
+		advance = min(end+1, len(data))
 	}
-	if have == cap(l.buffer) {
-		l.buffer = slices.Grow(l.buffer, min(have, maxLine+1-have))
-	}
-	n, err := l.r.Read(l.buffer[have:cap(l.buffer)])
-	fresh := l.unifyEnds(l.buffer[have : have+n])
-	l.used += int64(n - len(fresh))
-	if i := bytes.IndexByte(fresh, 0); i >= 0 {
-		fresh = fresh[:i]
-		err = fmt.Errorf("line %d has a NUL byte: the file is in a binary format (those that are read are %v, %v and %v), or is UTF-16 without a byte-order mark",
-			l.number+1+bytes.Count(fresh, []byte{'\n'}), NPY, NPZ, Safetensors)
-	}
-	l.buffer, l.err = l.buffer[:have+len(fresh)], err
-	if n := len(l.buffer); errors.Is(err, io.EOF) && n > 0 && l.buffer[n-1] != '\n' {
-		l.buffer = append(l.buffer, '\n')
-	}
-}
-
-// unifyEnds rewrites CRLF and CR as LF, in place.
-func (l *lines) unifyEnds(text []byte) []byte {
-	if !l.afterCR && bytes.IndexByte(text, '\r') < 0 {
-		return text
-	}
-	out := text[:0]
-	for len(text) > 0 {
-		if l.afterCR && text[0] == '\n' {
-			text = text[1:]
-		}
-		var line []byte
-		line, text, l.afterCR = bytes.Cut(text, []byte{'\r'})
-		if out = append(out, line...); l.afterCR {
-			out = append(out, '\n')
-		}
-	}
-	return out
+	l.searched, l.used = 0, l.used+int64(advance)
+	return advance, data[:end], nil
 }

@@ -105,9 +105,12 @@ func (rd *reading) decode(src *source) (tensor.Tensor, error) {
 			return nil, err
 		}
 	}
+	l, start, err := newLines(src)
+	if err != nil {
+		return nil, err
+	}
 	// Under any name, a Matrix Market banner is never taken for a title.
-	l := newLines(src)
-	if rd.format.IsText() && !mtxBanner.Match(l.peek(256)) {
+	if rd.format.IsText() && !mtxBanner.Match(start) {
 		return rd.readText(l)
 	}
 	if rd.format = MatrixMarket; compressed {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -75,6 +76,12 @@ func TestTextValues(t *testing.T) {
 	} {
 		reads(t, "a.txt", text, want)
 	}
+}
+
+func TestLinesLongerThanTheBuffer(t *testing.T) {
+	const width = 40_000
+	row := strings.Repeat("7,", width-1) + "7"
+	reads(t, "a.csv", row+"\r\n"+row+"\r"+row, dense(slices.Repeat([]float64{7}, 3*width), 3, width))
 }
 
 func TestDecimalsAreRoundedCorrectly(t *testing.T) {
