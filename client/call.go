@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/linalgd/linalgd/internal/wire"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
@@ -27,37 +25,46 @@ type call struct {
 	done, total int // bytes in chunks, both ways
 }
 
-// With oneMessage, gRPC closes the client's side in the header's own frame.
-var (
-	oneMessage   = &grpc.StreamDesc{ServerStreams: true}
-	manyMessages = &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
-)
-
 func (c *call) attempt(ctx context.Context) error {
+	c.stats, c.done = Stats{Attempts: c.stats.Attempts + 1, BytesSent: int64(c.request.inline)}, 0
+	if c.request.awaitsReady() || c.request.resultBytes() > wire.MaxInlineResults {
+		return c.stream(ctx)
+	}
+	return c.exchange(ctx)
+}
+
+// exchange makes a call that is one message each way.
+func (c *call) exchange(ctx context.Context) error {
+	var response pb.Response
+	if err := c.client.replicas.exchange(ctx, c.request.method, c.request.header, &response); err != nil {
+		return err
+	}
+	var sink wire.Sink
+	if err := c.accept(response.GetHeader(), &sink); err != nil || sink.Len() == 0 {
+		return err
+	}
+	return badReply("it lacks a result's bytes")
+}
+
+// stream makes a call that may have chunks.
+func (c *call) stream(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c.stats, c.done = Stats{Attempts: c.stats.Attempts + 1, BytesSent: int64(c.request.inline)}, 0
-
-	kind := oneMessage
-	if c.request.awaitsReady() {
-		kind = manyMessages
-	}
-	stream, err := c.client.balanced.NewStream(ctx, kind, c.request.method)
-	if status.Code(err) == codes.Unavailable {
-		stream, err = c.client.anyReplica.NewStream(ctx, kind, c.request.method)
-	}
+	stream, err := c.client.replicas.open(ctx, c.request.method)
 	if err != nil {
 		return err
 	}
+	err = stream.SendMsg(c.request.header)
+	if err == nil && c.request.awaitsReady() {
+		err = c.upload(stream)
+	}
+	if err == nil {
+		err = stream.CloseSend()
+	}
 	// A send fails with io.EOF once the server has ended the call; the next
 	// receive gives the reason.
-	if err := stream.SendMsg(c.request.header); err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
-	}
-	if kind == manyMessages {
-		if err := c.upload(stream); err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
 	}
 	return c.download(stream)
 }
@@ -80,14 +87,8 @@ func (c *call) upload(stream grpc.ClientStream) error {
 		source.Add(c.request.residents[i].Parts...)
 	}
 	c.stats.BytesSent += int64(source.Len())
-	c.total = source.Len()
-	for _, out := range c.request.outputs {
-		c.total += out.spec.Bytes()
-	}
-	if err := source.Send(stream, c.moved); err != nil {
-		return err
-	}
-	return stream.CloseSend()
+	c.total = source.Len() + c.request.resultBytes()
+	return source.Send(stream, c.moved)
 }
 
 func (c *call) download(stream grpc.ClientStream) error {
@@ -95,22 +96,10 @@ func (c *call) download(stream grpc.ClientStream) error {
 	if err := stream.RecvMsg(&response); err != nil {
 		return err
 	}
-	header := response.GetHeader()
-	if len(header.GetResults()) != len(c.request.outputs) {
-		return badReply("it does not describe the results asked for")
-	}
 	var sink wire.Sink
-	for i, message := range header.GetResults() {
-		out := &c.request.outputs[i]
-		if err := out.accept(message, &sink); err != nil {
-			return badReply("a result is wrong: " + err.Error())
-		}
-		c.stats.BytesReceived += int64(len(out.value.Data))
+	if err := c.accept(response.GetHeader(), &sink); err != nil {
+		return err
 	}
-	c.stats.Device, c.stats.BatchSize = header.GetDevice(), int(header.GetBatchSize())
-	c.stats.Receive = time.Duration(header.GetReceiveNanos())
-	c.stats.Queue = time.Duration(header.GetQueueNanos())
-	c.stats.Compute = time.Duration(header.GetComputeNanos())
 	if c.total = c.done + sink.Len(); c.done > 0 {
 		c.moved(0)
 	}
@@ -119,6 +108,25 @@ func (c *call) download(stream grpc.ClientStream) error {
 		return badReply(malformed.Message)
 	}
 	return err
+}
+
+// accept takes a reply's header, and aims sink at the results that it does not hold.
+func (c *call) accept(header *pb.ResultHeader, sink *wire.Sink) error {
+	if len(header.GetResults()) != len(c.request.outputs) {
+		return badReply("it does not describe the results asked for")
+	}
+	for i, message := range header.GetResults() {
+		out := &c.request.outputs[i]
+		if err := out.accept(message, sink); err != nil {
+			return badReply("a result is wrong: " + err.Error())
+		}
+		c.stats.BytesReceived += int64(len(out.value.Data))
+	}
+	c.stats.Device, c.stats.BatchSize = header.GetDevice(), int(header.GetBatchSize())
+	c.stats.Receive = time.Duration(header.GetReceiveNanos())
+	c.stats.Queue = time.Duration(header.GetQueueNanos())
+	c.stats.Compute = time.Duration(header.GetComputeNanos())
+	return nil
 }
 
 func (c *call) moved(n int) {

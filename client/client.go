@@ -13,7 +13,6 @@ package client
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -26,10 +25,7 @@ type Client struct {
 	target   string
 	attempts int
 	closed   atomic.Bool
-	// balanced spreads calls over the replicas that report themselves healthy.
-	// anyReplica, idle until there are none, takes whichever one answers: a
-	// replica that is draining, or a proxy in front of one, still serves.
-	balanced, anyReplica *grpc.ClientConn
+	replicas replicas
 }
 
 // Option configures a [Client].
@@ -82,19 +78,15 @@ func New(target string, options ...Option) (*Client, error) {
 	if cfg.attempts < 1 {
 		return nil, fmt.Errorf("client: attempts is %d, and must be at least 1", cfg.attempts)
 	}
-	balanced, err := dial(target, cfg, leastRequest)
+	replicas, err := dialReplicas(target, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("client: %w", err)
 	}
-	anyReplica, err := dial(target, cfg, firstToAnswer)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("client: %w", err), balanced.Close())
-	}
-	return &Client{target: target, attempts: cfg.attempts, balanced: balanced, anyReplica: anyReplica}, nil
+	return &Client{target: target, attempts: cfg.attempts, replicas: replicas}, nil
 }
 
 // Close ends the connections. Calls in flight fail.
 func (c *Client) Close() error {
 	c.closed.Store(true)
-	return errors.Join(c.balanced.Close(), c.anyReplica.Close())
+	return c.replicas.close()
 }

@@ -3,9 +3,6 @@ package client
 import (
 	"context"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/linalgd/linalgd/internal/wire"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
@@ -31,13 +28,9 @@ type DeviceInfo struct {
 
 // Info describes whichever replica answers.
 func (c *Client) Info(ctx context.Context) (*Info, error) {
-	var response *pb.InfoResponse
-	err := c.retry(ctx, func() (err error) {
-		response, err = pb.NewLinalgClient(c.balanced).Info(ctx, &pb.InfoRequest{})
-		if status.Code(err) == codes.Unavailable {
-			response, err = pb.NewLinalgClient(c.anyReplica).Info(ctx, &pb.InfoRequest{})
-		}
-		return err
+	var response pb.InfoResponse
+	err := c.retry(ctx, func() error {
+		return c.replicas.exchange(ctx, pb.Linalg_Info_FullMethodName, new(pb.InfoRequest), &response)
 	})
 	if err != nil {
 		return nil, err

@@ -95,6 +95,14 @@ func (r *request) add(in input) (op.Spec, *pb.Tensor, error) {
 // awaitsReady reports whether the server will answer the header with Ready.
 func (r *request) awaitsReady() bool { return len(r.streamed)+len(r.residents) > 0 }
 
+// resultBytes returns the most that the results can take.
+func (r *request) resultBytes() (bytes int) {
+	for _, out := range r.outputs {
+		bytes += out.spec.Bytes()
+	}
+	return bytes
+}
+
 // isRead reports whether writing a packed dst would change an operand.
 func (r *request) isRead(chain *Chain, dst *tensor.Dense) bool {
 	return slices.ContainsFunc(r.reads, func(part []byte) bool { return raw.Overlap(part, dst.Bytes()) }) ||
