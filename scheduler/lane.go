@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,15 +13,18 @@ import (
 // maxBatch bounds a batch of unrelated tasks, each of which waits for the last.
 const maxBatch = 64
 
-// ticket is a submitted task. Its lane owns it from enqueue until done is closed
-// or it is withdrawn.
+// ticket is a submitted task. Its lane owns it from enqueue until it is called
+// or withdrawn.
 type ticket[T any] struct {
 	Task[T]
 	submitted time.Time
 	cost      time.Duration // the corrected estimate
-	done      chan struct{}
-	outcome   Outcome
-	err       error
+	// called is closed when the task has run, or when it leads: it is first in the
+	// lane's next batch, which its goroutine must now run.
+	called  chan struct{}
+	leads   bool
+	outcome Outcome
+	err     error
 }
 
 type batch[T any] struct {
@@ -52,12 +54,16 @@ func (b *batch[T]) count(t *ticket[T]) time.Duration {
 }
 
 // lane runs one batch at a time. A batch is what gathered while it was busy.
+//
+// It has no goroutine. Each batch runs on that of its first task, so a task that
+// finds the lane idle is never handed from one goroutine to another.
 type lane[T any] struct {
-	device  *device[T]
-	wake    chan struct{}
-	backlog atomic.Int64 // the cost of the batches queued and running
+	device   *device[T]
+	backlog  atomic.Int64 // the cost of the batches queued and running
+	payloads []T          // the leader's
 
 	mu    sync.Mutex
+	busy  bool // it has a leader
 	queue []*batch[T]
 }
 
@@ -89,8 +95,10 @@ func (d *device[T]) laneFor(cost time.Duration, key any) *lane[T] {
 	return best
 }
 
-func (l *lane[T]) enqueue(t *ticket[T]) {
+// enqueue reports whether t must wait to be called. If not, it leads.
+func (l *lane[T]) enqueue(t *ticket[T]) (waits bool) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	i := slices.IndexFunc(l.queue, func(b *batch[T]) bool { return b.accepts(t) })
 	if i < 0 {
 		i, l.queue = len(l.queue), append(l.queue, &batch[T]{key: t.Key})
@@ -98,17 +106,21 @@ func (l *lane[T]) enqueue(t *ticket[T]) {
 	b := l.queue[i]
 	b.tickets = append(b.tickets, t)
 	l.backlog.Add(int64(b.count(t)))
-	l.mu.Unlock()
-	select {
-	case l.wake <- struct{}{}:
-	default:
+	if l.busy {
+		t.called = make(chan struct{})
+		return true
 	}
+	l.busy, t.leads = true, true
+	return false
 }
 
-// withdraw reports false if t has already started.
+// withdraw reports false if t leads or has started.
 func (l *lane[T]) withdraw(t *ticket[T]) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if t.leads {
+		return false
+	}
 	for i, b := range l.queue {
 		at := slices.Index(b.tickets, t)
 		if at < 0 {
@@ -137,49 +149,45 @@ func (l *lane[T]) queued() int {
 	return n
 }
 
-func (l *lane[T]) next() *batch[T] {
+// lead runs the first batch, and passes the lane on.
+func (l *lane[T]) lead() {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
-		return nil
-	}
 	b := l.queue[0]
 	l.queue = slices.Delete(l.queue, 0, 1)
-	return b
-}
+	l.mu.Unlock()
 
-func (l *lane[T]) work() {
-	var payloads []T
-	for range l.wake {
-		// Go runs a woken goroutine ahead of the others. Yielding lets callers that
-		// have already arrived join the batch; with none, it returns at once.
-		runtime.Gosched()
-		for b := l.next(); b != nil; b = l.next() {
-			for _, t := range b.tickets {
-				payloads = append(payloads, t.Payload)
-			}
-			l.run(b, payloads)
-			clear(payloads)
-			payloads = payloads[:0]
+	start := time.Now()
+	err := l.run(b)
+	if t := b.tickets[0]; len(b.tickets) == 1 && err == nil {
+		l.device.corrections.observe(t.Class, t.Estimates[t.outcome.Device], time.Since(start), start)
+	}
+	l.backlog.Add(-int64(b.cost))
+	for _, t := range b.tickets {
+		t.outcome.BatchSize, t.outcome.Waited, t.err = len(b.tickets), start.Sub(t.submitted), err
+		if !t.leads {
+			close(t.called)
 		}
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.busy = len(l.queue) > 0; l.busy {
+		next := l.queue[0].tickets[0]
+		next.leads = true
+		close(next.called)
 	}
 }
 
-func (l *lane[T]) run(b *batch[T], payloads []T) {
-	start := time.Now()
+func (l *lane[T]) run(b *batch[T]) (err error) {
 	defer func() {
-		var err error
 		if p := recover(); p != nil {
 			err = fmt.Errorf("batch panicked: %v", p)
 		}
-		l.backlog.Add(-int64(b.cost))
-		for _, t := range b.tickets {
-			t.outcome.BatchSize, t.outcome.Waited, t.err = len(b.tickets), start.Sub(t.submitted), err
-			close(t.done)
-		}
+		l.payloads = slices.Delete(l.payloads, 0, len(l.payloads))
 	}()
-	l.device.run(payloads)
-	if t := b.tickets[0]; len(b.tickets) == 1 {
-		l.device.corrections.observe(t.Class, t.Estimates[t.outcome.Device], time.Since(start), start)
+	for _, t := range b.tickets {
+		l.payloads = append(l.payloads, t.Payload)
 	}
+	l.device.run(l.payloads)
+	return nil
 }

@@ -5,7 +5,7 @@ package scheduler
 import (
 	"context"
 	"errors"
-	"sync"
+	"runtime"
 	"time"
 )
 
@@ -13,8 +13,8 @@ import (
 type Device[T any] struct {
 	// Lanes is how many batches may run at once. Fewer than 3 count as 3.
 	Lanes int
-	// Run does a batch's work, and must not keep the slice. Either all of the
-	// batch's tasks have one Key, or none has any.
+	// Run does a batch's work, on the goroutine that submitted its first task, and
+	// must not keep the slice. Either all of the tasks have one Key, or none has any.
 	Run func(batch []T)
 }
 
@@ -51,7 +51,6 @@ const (
 // Scheduler places tasks on devices. Each lane has a queue and a lock of its own.
 type Scheduler[T any] struct {
 	devices []*device[T]
-	workers sync.WaitGroup
 }
 
 type device[T any] struct {
@@ -60,7 +59,7 @@ type device[T any] struct {
 	corrections corrections
 }
 
-// New starts a worker for each lane of each device.
+// New returns a scheduler. It starts no goroutine, and needs no closing.
 func New[T any](devices []Device[T]) *Scheduler[T] {
 	s := new(Scheduler[T])
 	for _, config := range devices {
@@ -68,22 +67,12 @@ func New[T any](devices []Device[T]) *Scheduler[T] {
 		quarter := max(config.Lanes/4, 1)
 		for tier, lanes := range [...]int{max(config.Lanes-2*quarter, 1), quarter, quarter} {
 			for range lanes {
-				l := &lane[T]{device: d, wake: make(chan struct{}, 1)}
-				d.tiers[tier] = append(d.tiers[tier], l)
-				s.workers.Go(l.work)
+				d.tiers[tier] = append(d.tiers[tier], &lane[T]{device: d})
 			}
 		}
 		s.devices = append(s.devices, d)
 	}
 	return s
-}
-
-// Close stops the workers. No Submit may be under way or follow.
-func (s *Scheduler[T]) Close() {
-	for _, d := range s.devices {
-		d.eachLane(func(l *lane[T]) { close(l.wake) })
-	}
-	s.workers.Wait()
 }
 
 // Queued returns the number of tasks waiting for a device.
@@ -108,7 +97,7 @@ func (s *Scheduler[T]) Submit(ctx context.Context, task Task[T]) (Outcome, error
 	if err := ctx.Err(); err != nil {
 		return Outcome{}, err
 	}
-	t := &ticket[T]{Task: task, submitted: time.Now(), done: make(chan struct{})}
+	t := &ticket[T]{Task: task, submitted: time.Now()}
 	var best *lane[T]
 	var earliest time.Duration
 	for i, d := range s.devices {
@@ -124,14 +113,21 @@ func (s *Scheduler[T]) Submit(ctx context.Context, task Task[T]) (Outcome, error
 	if best == nil {
 		return Outcome{}, errors.New("scheduler: the task may run on no device")
 	}
-	best.enqueue(t)
-	select {
-	case <-t.done:
-	case <-ctx.Done():
-		if best.withdraw(t) {
-			return Outcome{}, ctx.Err()
+	if best.enqueue(t) {
+		select {
+		case <-t.called:
+		case <-ctx.Done():
+			if best.withdraw(t) {
+				return Outcome{}, ctx.Err()
+			}
+			<-t.called
 		}
-		<-t.done
+	} else {
+		// Callers that have already arrived join the batch; with none, this returns at once.
+		runtime.Gosched()
+	}
+	if t.leads {
+		best.lead()
 	}
 	return t.outcome, t.err
 }

@@ -46,7 +46,6 @@ func run(t *testing.T, lanes []int, test func(*testing.T, *rig)) {
 			}})
 		}
 		r.Scheduler = New(devices)
-		defer r.Close()
 		test(t, r)
 	})
 }
