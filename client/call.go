@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // call sends a request and fills its outputs. Everything happens on the
@@ -35,7 +34,7 @@ func (c *call) attempt(ctx context.Context) error {
 
 // exchange makes a call that is one message each way.
 func (c *call) exchange(ctx context.Context) error {
-	var response pb.Response
+	var response wire.Response
 	if err := c.client.replicas.exchange(ctx, c.request.method, c.request.header, &response); err != nil {
 		return err
 	}
@@ -70,7 +69,7 @@ func (c *call) stream(ctx context.Context) error {
 }
 
 func (c *call) upload(stream grpc.ClientStream) error {
-	var response pb.Response
+	var response wire.Response
 	if err := stream.RecvMsg(&response); err != nil {
 		return err
 	}
@@ -92,7 +91,7 @@ func (c *call) upload(stream grpc.ClientStream) error {
 }
 
 func (c *call) download(stream grpc.ClientStream) error {
-	var response pb.Response
+	var response wire.Response
 	if err := stream.RecvMsg(&response); err != nil {
 		return err
 	}
@@ -111,7 +110,7 @@ func (c *call) download(stream grpc.ClientStream) error {
 }
 
 // accept takes a reply's header, and aims sink at the results that it does not hold.
-func (c *call) accept(header *pb.ResultHeader, sink *wire.Sink) error {
+func (c *call) accept(header *wire.ResultHeader, sink *wire.Sink) error {
 	if len(header.GetResults()) != len(c.request.outputs) {
 		return badReply("it does not describe the results asked for")
 	}

@@ -148,7 +148,6 @@ func TestMistakesAreNamedBeforeAnythingIsSent(t *testing.T) {
 		`the kind "argmax" is not one of`:           failure(c.IndexReduce(ctx, x, "argmax")),
 		"top is 0":                                  failure(c.IndexReduce(ctx, x, client.Max, client.Top(0))),
 		"needs a condition":                         failure(c.IndexReduce(ctx, x, client.Max, client.Against(1))),
-		`the device "tpu"`:                          failure(c.Exp(ctx, x, client.On("tpu"))),
 		"the destination is float64 [1]":            failure(c.Exp(ctx, x, client.Into(vector(1.0)))),
 		"the destination is nil":                    failure(c.Exp(ctx, x, client.Into(nil))),
 		"share memory":                              failure(c.Exp(ctx, x, client.Into(must(tensor.Strided([]float32{0}, tensor.Shape{2}, 0))))),

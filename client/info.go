@@ -28,9 +28,9 @@ type DeviceInfo struct {
 
 // Info describes whichever replica answers.
 func (c *Client) Info(ctx context.Context) (*Info, error) {
-	var response pb.InfoResponse
+	var response wire.InfoResponse
 	err := c.retry(ctx, func() error {
-		return c.replicas.exchange(ctx, pb.Linalg_Info_FullMethodName, new(pb.InfoRequest), &response)
+		return c.replicas.exchange(ctx, pb.Linalg_Info_FullMethodName, new(wire.InfoRequest), &response)
 	})
 	if err != nil {
 		return nil, err
@@ -42,11 +42,9 @@ func (c *Client) Info(ctx context.Context) (*Info, error) {
 		MaxSteps:    int(response.GetMaxSteps()),
 	}
 	for _, d := range response.GetDevices() {
-		device := DeviceInfo{Name: d.GetName(), Model: d.GetModel(), Memory: d.GetMemory(), Healthy: d.GetHealthy()}
-		if kind := int(d.GetKind()); kind >= 0 && kind < len(devices) {
-			device.Kind = devices[kind]
-		}
-		info.Devices = append(info.Devices, device)
+		info.Devices = append(info.Devices, DeviceInfo{
+			Name: d.GetName(), Kind: Device(d.GetKind()), Model: d.GetModel(), Memory: d.GetMemory(), Healthy: d.GetHealthy(),
+		})
 	}
 	for _, t := range response.GetPreloaded() {
 		o := &origin{name: t.GetName()}

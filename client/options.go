@@ -40,7 +40,7 @@ type settings struct {
 	into   *tensor.Dense
 	values **tensor.Dense
 
-	device   Device
+	device   Device // empty for any
 	stats    *Stats
 	progress func(done, total int64)
 }
@@ -50,7 +50,7 @@ func option(name string, fits scope, set func(*settings)) CallOption {
 }
 
 func gather(where scope, options []CallOption) (*settings, error) {
-	s := &settings{alpha: 1, beta: 1, device: Auto}
+	s := &settings{alpha: 1, beta: 1}
 	s.reduce.Where.Eps = op.DefaultEps
 	for _, o := range options {
 		if o.apply == nil {
@@ -94,16 +94,13 @@ const (
 	CUDA Device = "cuda"
 )
 
-// devices is in the order of the protocol's numbers.
-var devices = []Device{Auto, CPU, CUDA}
-
-// On insists on a kind of device for a call. The default is [Auto].
+// On insists on a kind of device for a call. The default is [Auto]. A kind that
+// the server lacks is an [ErrNoDevice].
 func On(device Device) CallOption {
-	return CallOption{"On", forCall, func(s *settings) error {
-		s.device = device
-		_, err := position("device", devices, device)
-		return err
-	}}
+	if device == Auto {
+		device = ""
+	}
+	return option("On", forCall, func(s *settings) { s.device = device })
 }
 
 // position finds a name among those allowed.

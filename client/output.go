@@ -7,7 +7,6 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -63,7 +62,7 @@ func (o *output) collides(other output) bool {
 
 // accept takes the server's description of the result, and either its inline
 // bytes or the job of filling it from sink.
-func (o *output) accept(message *pb.Tensor, sink *wire.Sink) error {
+func (o *output) accept(message *wire.Tensor, sink *wire.Sink) error {
 	got, err := wire.DecodeSpec(message)
 	if err != nil {
 		return err

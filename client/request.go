@@ -4,19 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/tensor"
 )
 
 // request is a checked call, ready to be sent any number of times.
 type request struct {
 	method    string
-	header    proto.Message
+	header    wire.Message
 	inline    int      // operand bytes in the header
 	streamed  [][]byte // sent once the server is ready
 	residents []resident
@@ -28,7 +25,7 @@ type request struct {
 func newRequest(chain *Chain, wanted []Ref, device Device) (*request, error) {
 	r := &request{outputs: make([]output, len(wanted))}
 	spec := op.Chain{Inputs: make([]op.Spec, len(chain.inputs)), Links: chain.links, Results: make([]op.Ref, len(wanted))}
-	tensors := make([]*pb.Tensor, len(chain.inputs))
+	tensors := make([]*wire.Tensor, len(chain.inputs))
 	for i, in := range chain.inputs {
 		var err error
 		if spec.Inputs[i], tensors[i], err = r.add(in); err != nil {
@@ -59,21 +56,21 @@ func newRequest(chain *Chain, wanted []Ref, device Device) (*request, error) {
 		}
 		out.direct = out.into.IsPacked() && !r.isRead(chain, out.into)
 	}
-	r.method, r.header = wire.Encode(spec, tensors, pb.DeviceKind(slices.Index(devices, device)))
+	r.method, r.header = wire.Encode(spec, tensors, string(device))
 	return r, nil
 }
 
 // add decides how an input travels.
-func (r *request) add(in input) (op.Spec, *pb.Tensor, error) {
+func (r *request) add(in input) (op.Spec, *wire.Tensor, error) {
 	if in.stored != nil && in.stored.hashed == nil {
 		message := wire.EncodeSpec(in.stored.spec) // which the server compares with what it has
-		message.Source = &pb.Tensor_Name{Name: in.stored.name}
+		message.Source = &wire.SourceName{Name: in.stored.name}
 		return in.stored.spec, message, nil
 	}
 	if in.stored != nil {
 		res, err := in.stored.hashed()
 		message := wire.EncodeSpec(res.Spec)
-		message.Source = &pb.Tensor_Digest{Digest: res.digest[:]}
+		message.Source = &wire.SourceDigest{Digest: res.digest[:]}
 		r.residents, r.reads = append(r.residents, res), append(r.reads, res.Parts...)
 		return res.Spec, message, err
 	}

@@ -54,6 +54,7 @@ func TestWhatIsRetriedAndForHowLong(t *testing.T) {
 		"busy":               {busy, client.ErrBusy, time.Hour, 8, 7 * time.Minute},
 		"inside a deadline":  {busy, client.ErrBusy, 100 * time.Second, 2, time.Minute},
 		"a proxy's reset":    {status.Error(codes.Internal, "reset"), client.ErrUnavailable, time.Hour, 8, 2 * time.Second},
+		"a proxy's refusal":  {status.Error(codes.Unavailable, ""), client.ErrUnavailable, time.Hour, 8, 2 * time.Second},
 		"a device fault":     {wire.Errorf(wire.DeviceFault, ""), client.ErrInternal, time.Hour, 2, 0},
 		"a server's fault":   {wire.Errorf(wire.Internal, ""), client.ErrInternal, time.Hour, 1, 0},
 		"too large":          {wire.Errorf(wire.TooLarge, ""), client.ErrTooLarge, time.Hour, 1, 0},
@@ -124,6 +125,19 @@ func TestAShortReplyIsNeverAResult(t *testing.T) {
 			return negate(stream, func(n int) int { return n - 1 })
 		}}
 		if _, err := s.client(t).Exp(t.Context(), must(tensor.Zeros(tensor.Float32, 100_000))); !errors.Is(err, client.ErrInternal) {
+			t.Errorf("got %v, want ErrInternal", err)
+		}
+	})
+}
+
+func TestASmallResultMustBeInItsHeader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scripted{exp: func(_ int64, stream pb.Linalg_ExpServer) error {
+			result := must(stream.Recv()).GetHeader().GetX().GetTensor()
+			result.Source = nil
+			return stream.Send(&pb.Response{Message: &pb.Response_Header{Header: &pb.ResultHeader{Results: []*pb.Tensor{result}}}})
+		}}
+		if _, err := s.client(t).Exp(t.Context(), vector(1.0)); !errors.Is(err, client.ErrInternal) {
 			t.Errorf("got %v, want ErrInternal", err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -182,6 +183,28 @@ func TestCancellation(t *testing.T) {
 				t.Errorf("an idle lane has a backlog of %d", left)
 			}
 		})
+	})
+}
+
+// Whoever leads a lane must pass it on, however the others' cancellations fall.
+func TestEveryTaskRunsOnceOrIsWithdrawn(t *testing.T) {
+	run(t, []int{3}, func(t *testing.T, r *rig) {
+		var callers sync.WaitGroup
+		var done atomic.Int64
+		for i := range 500 {
+			callers.Go(func() {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i%100)*400*microsecond)
+				defer cancel()
+				if _, err := r.Submit(ctx, task("t", 400*microsecond)); err == nil {
+					done.Add(1)
+				}
+			})
+		}
+		callers.Wait()
+		if ran := len(slices.Concat(r.batches...)); ran != int(done.Load()) || ran == 0 || ran == 500 {
+			t.Errorf("%d of 500 tasks ran, and %d said so", ran, done.Load())
+		}
+		r.all(t, task("next", microsecond))
 	})
 }
 

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/metadata"
@@ -32,22 +30,6 @@ func (s *Server) authenticate(ctx context.Context, method string) (context.Conte
 		return nil, s.conclude(ctx, wire.Errorf(wire.Unauthenticated, "the server does not know this token"))
 	}
 	return context.WithValue(ctx, tokenHolder{}, name), nil
-}
-
-func (s *Server) authenticateUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	ctx, err := s.authenticate(ctx, info.FullMethod)
-	if err != nil {
-		return nil, err
-	}
-	return handler(ctx, request)
-}
-
-func (s *Server) authenticateStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	ctx, err := s.authenticate(stream.Context(), info.FullMethod)
-	if err != nil {
-		return err
-	}
-	return handler(service, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
 }
 
 // identityOf names the owner of a call's resident tensors. A token outranks a

@@ -42,7 +42,7 @@ type call struct {
 }
 
 // serve is the one path from the wire to a kernel and back.
-func (s *Server) serve(stream grpc.ServerStream, request wire.Request) (err error) {
+func (s *Server) serve(stream grpc.ServerStream, method string) (err error) {
 	c := &call{server: s, stream: stream, ctx: stream.Context()}
 	defer func() {
 		if p := recover(); p != nil {
@@ -57,7 +57,7 @@ func (s *Server) serve(stream grpc.ServerStream, request wire.Request) (err erro
 		err = s.conclude(c.ctx, err)
 	}()
 
-	if err := s.lobby.enter(c, func() error { return c.open(request) }); err != nil {
+	if err := s.lobby.enter(c, func() error { return c.open(method) }); err != nil {
 		return err
 	}
 	if err := c.receive(); err != nil {
@@ -71,18 +71,18 @@ func (s *Server) serve(stream grpc.ServerStream, request wire.Request) (err erro
 }
 
 // open reads the header and makes the plan.
-func (c *call) open(request wire.Request) error {
-	header := wire.Header{Message: request}
+func (c *call) open(method string) error {
+	header := wire.Header{Method: method}
 	if err := c.stream.RecvMsg(&header); errors.Is(err, io.EOF) {
 		return invalid(errors.New("the stream ended before its header"))
 	} else if err != nil {
 		return err
 	}
-	if header.Err() != nil {
-		return invalid(header.Err())
+	if header.Err != nil {
+		return invalid(header.Err)
 	}
 	c.arrived = time.Now()
-	if err := c.makePlan(request, header.Size); err != nil || c.sendsReady() {
+	if err := c.makePlan(&header); err != nil || c.sendsReady() {
 		return err
 	}
 	// Nothing more is due. Seeing the end first means that a caller who never

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/linalgd/linalgd/backend"
@@ -28,9 +29,10 @@ func (s headerOnly) SendMsg(any) error        { return io.ErrClosedPipe }
 
 func (s headerOnly) RecvMsg(m any) error {
 	header, ok := m.(*wire.Header)
-	if !ok || proto.Unmarshal(s.message, header.Message) != nil {
+	if !ok {
 		return io.EOF
 	}
+	header.Decode(mem.BufferSlice{mem.SliceBuffer(s.message)})
 	return nil
 }
 
@@ -54,7 +56,7 @@ func FuzzHeader(f *testing.F) {
 	s := must(New(Config{Devices: []backend.Device{cpu.New()}, MemoryLimit: 8 << 20}))
 	f.Cleanup(func() { _ = s.Shutdown(context.Background()) })
 	f.Fuzz(func(t *testing.T, message []byte) {
-		err := s.serve(headerOnly{ctx: t.Context(), message: message}, new(pb.RunRequest))
+		err := s.serve(headerOnly{ctx: t.Context(), message: message}, pb.Linalg_Run_FullMethodName)
 		if failure, ok := errors.AsType[*wire.Error](err); !ok || failure.Reason == wire.Internal && failure.Message != io.ErrClosedPipe.Error() {
 			t.Fatal(err)
 		}

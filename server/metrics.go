@@ -4,7 +4,6 @@ import (
 	"strings"
 	"time"
 
-	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -21,7 +20,7 @@ var latencyBuckets = prometheus.ExponentialBuckets(1e-6, 2, 27)
 // metrics are the server's instruments. No label takes a caller's text.
 type metrics struct {
 	registry *prometheus.Registry
-	grpc     *grpcprom.ServerMetrics
+	methods  map[string]*methodMetrics // by full name; fixed once serving starts
 
 	received, sent               prometheus.Counter
 	residentHits, residentMisses prometheus.Counter
@@ -34,36 +33,37 @@ type metrics struct {
 func newMetrics() *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(),
-		grpc:     grpcprom.NewServerMetrics(grpcprom.WithServerHandlingTimeHistogram(grpcprom.WithHistogramBuckets(latencyBuckets[5:]))),
+		methods:  map[string]*methodMetrics{},
 		rejected: map[wire.Reason]prometheus.Counter{},
 	}
-	m.registry.MustRegister(m.grpc, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	add := promauto.With(m.registry)
-	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	histograms := func(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
-		return add.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
-	}
-	m.kernels = histograms("linalgd_kernel_duration_seconds", "Compute time of a step, for one call or a batch.", latencyBuckets, "op", "device", "dtype")
-	m.queueWait = histograms("linalgd_queue_wait_seconds", "Time from a call's operands being ready until a device took it.", latencyBuckets, "device")
-	m.batchSize = histograms("linalgd_batch_size", "Calls in a batch.", prometheus.ExponentialBuckets(1, 2, 9), "device")
-	m.copied = counters("linalgd_device_copied_bytes_total", "Bytes copied between the host and a device.", "device", "direction")
-	m.fallbacks = counters("linalgd_device_fallbacks_total", "Calls rerun on the CPU after a device failed them.", "device")
-	m.received = counters("linalgd_received_bytes_total", "Tensor bytes received.").WithLabelValues()
-	m.sent = counters("linalgd_sent_bytes_total", "Tensor bytes sent.").WithLabelValues()
-	m.residentHits = counters("linalgd_resident_hits_total", "Digests that calls named and the server had.").WithLabelValues()
-	m.residentMisses = counters("linalgd_resident_misses_total", "Digests that calls named and had to upload.").WithLabelValues()
-	rejected := counters("linalgd_rejected_total", "Calls that the server refused or failed.", "reason")
+	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.kernels = m.histograms("linalgd_kernel_duration_seconds", "Compute time of a step, for one call or a batch.", latencyBuckets, "op", "device", "dtype")
+	m.queueWait = m.histograms("linalgd_queue_wait_seconds", "Time from a call's operands being ready until a device took it.", latencyBuckets, "device")
+	m.batchSize = m.histograms("linalgd_batch_size", "Calls in a batch.", prometheus.ExponentialBuckets(1, 2, 9), "device")
+	m.copied = m.counters("linalgd_device_copied_bytes_total", "Bytes copied between the host and a device.", "device", "direction")
+	m.fallbacks = m.counters("linalgd_device_fallbacks_total", "Calls rerun on the CPU after a device failed them.", "device")
+	m.received = m.counters("linalgd_received_bytes_total", "Tensor bytes received.").WithLabelValues()
+	m.sent = m.counters("linalgd_sent_bytes_total", "Tensor bytes sent.").WithLabelValues()
+	m.residentHits = m.counters("linalgd_resident_hits_total", "Digests that calls named and the server had.").WithLabelValues()
+	m.residentMisses = m.counters("linalgd_resident_misses_total", "Digests that calls named and had to upload.").WithLabelValues()
+	rejected := m.counters("linalgd_rejected_total", "Calls that the server refused or failed.", "reason")
 	for reason := range wire.Codes {
 		m.rejected[reason] = rejected.WithLabelValues(strings.ToLower(string(reason)))
 	}
 	return m
 }
 
+func (m *metrics) counters(name, help string, labels ...string) *prometheus.CounterVec {
+	return promauto.With(m.registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+}
+
+func (m *metrics) histograms(name, help string, buckets []float64, labels ...string) *prometheus.HistogramVec {
+	return promauto.With(m.registry).NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets}, labels)
+}
+
 // watch adds the metrics that are read off a finished server at each scrape.
 func (m *metrics) watch(s *Server) {
-	m.grpc.InitializeMetrics(s.grpc)
+	m.addMethods(s.grpc.GetServiceInfo())
 	add := promauto.With(m.registry)
 	gauge := func(name, help string, labels prometheus.Labels, read func() int) {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return float64(read()) })

@@ -9,7 +9,6 @@ import (
 	"github.com/linalgd/linalgd/internal/pool"
 	"github.com/linalgd/linalgd/internal/resident"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // plan is everything that follows from a header, before any memory is spent.
@@ -44,12 +43,9 @@ const (
 	slotOverhead = 512
 )
 
-func (c *call) makePlan(request wire.Request, headerBytes int) error {
-	chain, tensors, err := wire.Decode(request)
-	if err != nil {
-		return invalid(err)
-	}
-	c.header, c.inputs, chain.Inputs = headerBytes, make([]input, len(tensors)), make([]op.Spec, len(tensors))
+func (c *call) makePlan(header *wire.Header) (err error) {
+	chain, tensors := header.Chain, header.Inputs
+	c.header, c.inputs, chain.Inputs = header.Size, make([]input, len(tensors)), make([]op.Spec, len(tensors))
 	for i, t := range tensors {
 		in := &c.inputs[i]
 		in.Input, in.want = t, -1
@@ -70,23 +66,23 @@ func (c *call) makePlan(request wire.Request, headerBytes int) error {
 	for _, slot := range c.program.Outputs {
 		c.block += op.Align(c.program.Slots[slot].Bytes())
 	}
-	return c.chooseWorkers(request.GetDevice())
+	return c.chooseWorkers(header.Device)
 }
 
 // locate checks an input's description and notes where its bytes are.
 func (c *call) locate(in *input) (err error) {
-	if name, ok := in.GetSource().(*pb.Tensor_Name); ok {
+	if name, ok := in.GetSource().(*wire.SourceName); ok {
 		return c.locatePreloaded(in, name.Name)
 	}
 	if in.value.Spec, err = wire.DecodeSpec(in.Tensor); err != nil {
 		return err
 	}
 	switch source := in.GetSource().(type) {
-	case *pb.Tensor_Data:
+	case *wire.SourceData:
 		c.inline += len(source.Data)
 		in.value.Data, err = wire.InlineData(in.Tensor, in.value.Spec)
 		return err
-	case *pb.Tensor_Digest:
+	case *wire.SourceDigest:
 		return c.locateResident(in, source.Digest)
 	}
 	c.streams, c.streamed, c.block = true, c.streamed+in.value.Bytes(), c.block+op.Align(in.value.Bytes())
@@ -98,7 +94,7 @@ func (c *call) locatePreloaded(in *input, name string) error {
 		return wire.Errorf(wire.UnknownName, "the server has not preloaded %.100q", name)
 	}
 	in.value.Spec = in.entry.Spec
-	if in.GetDtype() == pb.Dtype_DTYPE_UNSPECIFIED {
+	if in.GetDtype() == 0 { // the call leaves out the description
 		return nil
 	}
 	expected, err := wire.DecodeSpec(in.Tensor)
@@ -122,12 +118,12 @@ func (c *call) locateResident(in *input, digest []byte) error {
 
 // chooseWorkers finds the devices that may and can run the program within the
 // memory limit, or says why there is none.
-func (c *call) chooseWorkers(kind pb.DeviceKind) error {
+func (c *call) chooseWorkers(kind string) error {
 	capacity, residents := c.server.memory.capacity, chargeOf(c.wants)
 	var refusal error
 	c.eligible = make([]bool, len(c.server.workers))
 	for i, w := range c.server.workers {
-		if kind != pb.DeviceKind_DEVICE_KIND_AUTO && kind != w.kind {
+		if kind != "" && kind != w.info.Kind {
 			continue
 		}
 		scratch, err := w.device.Scratch(c.program)
@@ -150,12 +146,7 @@ func (c *call) chooseWorkers(kind pb.DeviceKind) error {
 	case refusal != nil:
 		return refusal
 	}
-	for name, known := range deviceKinds {
-		if known == kind {
-			return wire.Errorf(wire.NoDevice, "the call insists on %s, and this server has no such device", name)
-		}
-	}
-	return invalid(fmt.Errorf("the device kind %d is unknown", kind))
+	return wire.Errorf(wire.NoDevice, "the call insists on %.100q, and this server has no such device", kind)
 }
 
 // charge returns the bytes that the call reserves for itself.

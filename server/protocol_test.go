@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
@@ -28,7 +29,7 @@ func TestAStockClientStreamsChunksOfAnySizeWithoutWaiting(t *testing.T) {
 		for _, n := range []int{1, 0, 4<<20 - 5, 1027, len(data) - 4<<20 - 1023} {
 			messages, data = append(messages, &pb.AddRequest{Chunk: data[:n]}), data[n:]
 		}
-		messages[4].Device = pb.DeviceKind_DEVICE_KIND_CPU // another field beside the chunk
+		messages[4].Device = "cpu" // another field beside the chunk
 		got, err := finish(r.open(t.Context(), messages...))
 		if err != nil || !slices.EqualFunc(raw.As[float32](got), floats(x), func(sum, v float32) bool { return sum == 2*v }) {
 			t.Errorf("wrong result: %v", err)
@@ -37,7 +38,11 @@ func TestAStockClientStreamsChunksOfAnySizeWithoutWaiting(t *testing.T) {
 		r.expectMetric(4_800_000, "linalgd_sent_bytes_total")
 		r.expectMetric(1, "linalgd_kernel_duration_seconds", "add", "cpu", "float32")
 		r.expectMetric(1, "linalgd_queue_wait_seconds", "cpu")
+		r.expectMetric(1, "grpc_server_started_total", "Add", "linalg.v1.Linalg", "bidi_stream")
 		r.expectMetric(1, "grpc_server_handled_total", "Add", "OK")
+		r.expectMetric(1, "grpc_server_handling_seconds", "Add")
+		r.expectMetric(6, "grpc_server_msg_received_total", "Add")
+		r.expectMetric(2+4_800_000/wire.ChunkSize+1, "grpc_server_msg_sent_total", "Add")
 	})
 }
 
@@ -79,7 +84,7 @@ func TestBadStreamsAreRefusedBeforeAnyKernel(t *testing.T) {
 			t.Source = &pb.Tensor_Data{Data: raw.Bytes(indices)}
 		})
 	}
-	withDevice := func(kind pb.DeviceKind) messages { return messages{{Header: double(inline(1)).Header, Device: kind}} }
+	withDevice := func(kind string) messages { return messages{{Header: double(inline(1)).Header, Device: kind}} }
 	withServer(t, Config{}, func(t *testing.T, r *rig) {
 		bystander := r.open(t.Context(), double(vector(2)), chunk(4))
 		for _, c := range []struct {
@@ -88,6 +93,7 @@ func TestBadStreamsAreRefusedBeforeAnyKernel(t *testing.T) {
 			text     string
 		}{
 			{nil, wire.Invalid, "ended before its header"},
+			{messages{{}}, wire.Invalid, "add: A is missing"},
 			{messages{chunk(4)}, wire.Invalid, "first message must hold a header"},
 			{messages{{Header: &pb.Add{A: operand(inline(1))}}}, wire.Invalid, "add: B is missing"},
 			{messages{{Header: &pb.Add{A: operand(vector(3)), B: operand(vector(4))}}}, wire.Invalid, "A is [3] but B is [4]"},
@@ -109,8 +115,8 @@ func TestBadStreamsAreRefusedBeforeAnyKernel(t *testing.T) {
 			{messages{double(vector(2)), double(vector(2))}, wire.Invalid, "second header"},
 			{sparse(0, 1, 3, 7), wire.Invalid, "A: entry 0, in row 0, has column 3"},
 			{sparse(0, 2, 0, 7), wire.Invalid, "row offsets"},
-			{withDevice(pb.DeviceKind_DEVICE_KIND_CUDA), wire.NoDevice, "insists on cuda"},
-			{withDevice(7), wire.Invalid, "device kind 7"},
+			{withDevice("cuda"), wire.NoDevice, `insists on "cuda"`},
+			{withDevice(strings.Repeat("\n", 100_000)), wire.NoDevice, `\n", and this server`},
 		} {
 			_, err := finish(r.open(t.Context(), c.messages...))
 			expectFailure(t, err, c.reason, c.text)
@@ -172,6 +178,8 @@ func TestTokens(t *testing.T) {
 				t.Errorf("got %v and %v", callErr, infoErr)
 			}
 		}
+		r.expectMetric(2, "grpc_server_handled_total", "Info", "unary", "Unauthenticated")
+		r.expectMetric(2, "grpc_server_handled_total", "Add", "Unauthenticated")
 		if _, err := healthpb.NewHealthClient(r.conn).Check(t.Context(), &healthpb.HealthCheckRequest{}); status.Code(err) != codes.OK {
 			t.Errorf("health needs a token: %v", err)
 		}

@@ -9,7 +9,6 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/resident"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // receive reserves the call's memory, fills it and checks what arrived.
@@ -92,18 +91,18 @@ func (c *call) layOut(sink *wire.Sink) {
 
 // download says that the server is ready, and reads the chunks.
 func (c *call) download(sink *wire.Sink) error {
-	ready := new(pb.Ready)
+	var digests [][]byte
 	for _, e := range c.missing() {
-		ready.Missing = append(ready.Missing, e.Key.Digest[:])
+		digests = append(digests, e.Key.Digest[:])
 		sink.Add(e.Buffer.Data)
 	}
 	metrics := c.server.metrics
-	metrics.residentMisses.Add(float64(len(ready.Missing)))
-	metrics.residentHits.Add(float64(len(c.wants) - len(ready.Missing)))
-	if err := c.stream.SendMsg(&pb.Response{Message: &pb.Response_Ready{Ready: ready}}); err != nil {
+	metrics.residentMisses.Add(float64(len(digests)))
+	metrics.residentHits.Add(float64(len(c.wants) - len(digests)))
+	if err := c.stream.SendMsg(wire.Ready(digests)); err != nil {
 		return err
 	}
-	if !c.streams && len(ready.Missing) == 0 {
+	if !c.streams && len(digests) == 0 {
 		return nil // waiting for the caller to close would cost a round trip
 	}
 	return c.transfer("sent", metrics.received, sink.Receive)

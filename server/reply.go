@@ -3,12 +3,11 @@ package server
 import (
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // reply sends the results: inside the header if they are small, else as chunks.
 func (c *call) reply() error {
-	header := &pb.ResultHeader{
+	header := &wire.ResultHeader{
 		Device:       c.server.workers[c.outcome.Device].info.Name,
 		BatchSize:    uint32(c.outcome.BatchSize),
 		ReceiveNanos: uint64(c.received),
@@ -21,7 +20,7 @@ func (c *call) reply() error {
 		header.Results = append(header.Results, wire.EncodeSpec(results[i].Spec))
 		total += results[i].Bytes()
 	}
-	response := &pb.Response{Message: &pb.Response_Header{Header: header}}
+	response := wire.Reply(header)
 	if total <= wire.MaxInlineResults {
 		for i, result := range results {
 			header.Results[i].Source = wire.Inline(result.Parts)

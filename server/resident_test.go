@@ -15,8 +15,11 @@ import (
 
 func byDigest(x *tensor.Dense) *pb.Tensor {
 	packed := must(wire.Pack(x))
-	digest, t := packed.Digest(), wire.EncodeSpec(packed.Spec)
-	t.Source = &pb.Tensor_Digest{Digest: digest[:]}
+	digest := packed.Digest()
+	t := &pb.Tensor{Dtype: pb.Dtype(packed.DType), Source: &pb.Tensor_Digest{Digest: digest[:]}}
+	for _, n := range packed.Shape {
+		t.Shape = append(t.Shape, int64(n))
+	}
 	return t
 }
 

@@ -26,24 +26,23 @@ import (
 	"github.com/linalgd/linalgd/backend"
 	"github.com/linalgd/linalgd/internal/resident"
 	"github.com/linalgd/linalgd/internal/wire"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/scheduler"
 )
 
-// Config describes a server. Only Devices is required.
+// Config describes a server. Only Devices is required; see [DefaultConfig].
 type Config struct {
 	// Devices belong to the server, which closes them when it shuts down.
 	Devices []backend.Device
 	// MemoryLimit is the bytes that operands, results, scratch and resident
 	// tensors may take. The default is 60% of the cgroup's or host's memory.
 	MemoryLimit int
-	// AdmissionWait is how long a call may wait for memory. The default is 5 s.
+	// AdmissionWait is how long a call may wait for memory.
 	AdmissionWait time.Duration
 	// StallTimeout ends a call whose caller, in that time, does not complete its
-	// header or 64 KiB of the chunks that are due. The default is 20 s.
+	// header or 64 KiB of the chunks that are due.
 	StallTimeout time.Duration
 	// MaxConnectionAge is when callers are asked to reconnect, which is how they
-	// find new replicas. Calls under way finish. The default is 1 minute.
+	// find new replicas. Calls under way finish.
 	MaxConnectionAge time.Duration
 	// TLS, if not nil, encrypts connections. A verified client certificate is its
 	// caller's identity.
@@ -51,8 +50,19 @@ type Config struct {
 	// Authenticate, if not nil, gives the identity of a bearer token's holder, and
 	// makes a token necessary for everything but health checks.
 	Authenticate func(token string) (name string, ok bool)
-	// Logger may be nil.
+	// Logger is told of failed calls and devices. The default discards everything.
 	Logger *zap.Logger
+}
+
+// DefaultConfig returns the values that [New] takes for fields that are zero.
+func DefaultConfig() Config {
+	return Config{
+		MemoryLimit:      defaultMemoryLimit(),
+		AdmissionWait:    5 * time.Second,
+		StallTimeout:     20 * time.Second,
+		MaxConnectionAge: time.Minute,
+		Logger:           zap.NewNop(),
+	}
 }
 
 // maxStreams is the calls that one connection may have open. A client queues
@@ -83,19 +93,18 @@ func New(config Config) (*Server, error) {
 	if config.AdmissionWait < 0 || config.StallTimeout < 0 || config.MaxConnectionAge < 0 {
 		return nil, errors.New("server: a duration is negative")
 	}
-	if config.MemoryLimit == 0 {
-		config.MemoryLimit = defaultMemoryLimit()
-	}
+	defaults := DefaultConfig()
+	config.MemoryLimit = cmp.Or(config.MemoryLimit, defaults.MemoryLimit)
+	config.AdmissionWait = cmp.Or(config.AdmissionWait, defaults.AdmissionWait)
+	config.StallTimeout = cmp.Or(config.StallTimeout, defaults.StallTimeout)
+	config.MaxConnectionAge = cmp.Or(config.MaxConnectionAge, defaults.MaxConnectionAge)
 	if config.MemoryLimit < minMemoryLimit {
 		return nil, fmt.Errorf("server: the memory limit is %d bytes, and must be at least %s", config.MemoryLimit, size(minMemoryLimit))
 	}
-	config.AdmissionWait = cmp.Or(config.AdmissionWait, 5*time.Second)
-	config.StallTimeout = cmp.Or(config.StallTimeout, 20*time.Second)
-	config.MaxConnectionAge = cmp.Or(config.MaxConnectionAge, time.Minute)
 
 	s := &Server{
 		config:    config,
-		log:       cmp.Or(config.Logger, zap.NewNop()),
+		log:       cmp.Or(config.Logger, defaults.Logger),
 		health:    newHealth(),
 		metrics:   newMetrics(),
 		lobby:     newLobby(config.MemoryLimit),
@@ -111,7 +120,7 @@ func New(config Config) (*Server, error) {
 	s.scheduler = scheduler.New(devices)
 
 	s.grpc = grpc.NewServer(s.grpcOptions()...)
-	pb.RegisterLinalgServer(s.grpc, service{server: s})
+	s.grpc.RegisterService(s.service(), nil)
 	healthpb.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	s.metrics.watch(s)
@@ -120,8 +129,8 @@ func New(config Config) (*Server, error) {
 
 func (s *Server) grpcOptions() []grpc.ServerOption {
 	options := append(wire.ServerOptions(s.config.MemoryLimit, s.lobby.arrived),
-		grpc.ChainStreamInterceptor(s.metrics.grpc.StreamServerInterceptor(), s.authenticateStream),
-		grpc.ChainUnaryInterceptor(s.metrics.grpc.UnaryServerInterceptor(), s.authenticateUnary),
+		grpc.StreamInterceptor(s.interceptStream),
+		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.ConnectionTimeout(20*time.Second),
@@ -174,7 +183,6 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 		s.health.stop()
 		defer context.AfterFunc(ctx, s.grpc.Stop)()
 		s.grpc.GracefulStop()
-		s.scheduler.Close()
 		s.memory.close()
 		for _, w := range s.workers {
 			err = errors.Join(err, w.device.Close())

@@ -5,64 +5,50 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/linalgd/linalgd/internal/device"
+	"google.golang.org/grpc"
+
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/version"
 	"github.com/linalgd/linalgd/internal/wire"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
-// service is the protocol's methods. The streaming ones differ only in the type
-// of their first message.
-type service struct {
-	pb.UnimplementedLinalgServer
-	server *Server
+// service describes the protocol's methods with handlers that use the messages
+// of package wire. The streaming ones are all one path.
+func (s *Server) service() *grpc.ServiceDesc {
+	d := pb.Linalg_ServiceDesc
+	d.Methods, d.Streams = []grpc.MethodDesc{{MethodName: "Info", Handler: s.serveInfo}}, slices.Clone(d.Streams)
+	for i := range d.Streams {
+		method := "/" + d.ServiceName + "/" + d.Streams[i].StreamName
+		d.Streams[i].Handler = func(_ any, stream grpc.ServerStream) error { return s.serve(stream, method) }
+	}
+	return &d
 }
 
-func (s service) AddMM(stream pb.Linalg_AddMMServer) error {
-	return s.server.serve(stream, new(pb.AddMMRequest))
+//nolint:revive // the signature is gRPC's
+func (s *Server) serveInfo(_ any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+	var request wire.InfoRequest
+	if err := decode(&request); err != nil {
+		return nil, err
+	}
+	return intercept(ctx, &request, &grpc.UnaryServerInfo{FullMethod: pb.Linalg_Info_FullMethodName}, s.info)
 }
 
-func (s service) Add(stream pb.Linalg_AddServer) error {
-	return s.server.serve(stream, new(pb.AddRequest))
-}
-
-func (s service) Subtract(stream pb.Linalg_SubtractServer) error {
-	return s.server.serve(stream, new(pb.SubtractRequest))
-}
-
-func (s service) Exp(stream pb.Linalg_ExpServer) error {
-	return s.server.serve(stream, new(pb.ExpRequest))
-}
-
-func (s service) IndexReduce(stream pb.Linalg_IndexReduceServer) error {
-	return s.server.serve(stream, new(pb.IndexReduceRequest))
-}
-
-func (s service) Run(stream pb.Linalg_RunServer) error {
-	return s.server.serve(stream, new(pb.RunRequest))
-}
-
-var deviceKinds = map[string]pb.DeviceKind{
-	device.CPU:  pb.DeviceKind_DEVICE_KIND_CPU,
-	device.CUDA: pb.DeviceKind_DEVICE_KIND_CUDA,
-}
-
-func (s service) Info(context.Context, *pb.InfoRequest) (*pb.InfoResponse, error) {
-	info := &pb.InfoResponse{
+func (s *Server) info(context.Context, any) (any, error) {
+	info := &wire.InfoResponse{
 		Version:        version.String(),
-		MemoryLimit:    int64(s.server.config.MemoryLimit),
+		MemoryLimit:    int64(s.config.MemoryLimit),
 		MaxInlineBytes: wire.MaxInline,
 		MaxSteps:       op.MaxSteps,
 	}
-	for _, w := range s.server.workers {
-		info.Devices = append(info.Devices, &pb.Device{
-			Name: w.info.Name, Kind: w.kind, Model: w.info.Model, Memory: int64(w.info.Memory), Healthy: !w.lost.Load(),
+	for _, w := range s.workers {
+		info.Devices = append(info.Devices, &wire.Device{
+			Name: w.info.Name, Kind: w.info.Kind, Model: w.info.Model, Memory: int64(w.info.Memory), Healthy: !w.lost.Load(),
 		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.server.preloaded)) {
-		t := wire.EncodeSpec(s.server.preloaded[name].Spec)
-		t.Source = &pb.Tensor_Name{Name: name}
+	for _, name := range slices.Sorted(maps.Keys(s.preloaded)) {
+		t := wire.EncodeSpec(s.preloaded[name].Spec)
+		t.Source = &wire.SourceName{Name: name}
 		info.Preloaded = append(info.Preloaded, t)
 	}
 	return info, nil

@@ -9,7 +9,6 @@ import (
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/pool"
 	"github.com/linalgd/linalgd/internal/stack"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // worker is a device as the server sees it.
@@ -17,14 +16,13 @@ type worker struct {
 	server  *Server
 	device  device.Device
 	info    device.Info
-	kind    pb.DeviceKind
 	metrics *deviceMetrics
 	lost    atomic.Bool
 }
 
 func newWorker(s *Server, d device.Device) *worker {
 	info := d.Info()
-	return &worker{server: s, device: d, info: info, kind: deviceKinds[info.Kind], metrics: s.metrics.forDevice(info.Name)}
+	return &worker{server: s, device: d, info: info, metrics: s.metrics.forDevice(info.Name)}
 }
 
 // run computes one of the scheduler's batches.

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/linalgd/linalgd/internal/version"
+	"github.com/linalgd/linalgd/server"
 )
 
 type options struct {
@@ -97,6 +98,7 @@ func (o *options) flags() []cli.Flag {
 				return nil
 			}}
 	}
+	defaults := server.DefaultConfig()
 	return []cli.Flag{
 		text(&o.listen, "listen", "127.0.0.1:7070", "gRPC `ADDRESS`: HOST:PORT or unix:PATH"),
 		text(&o.metricsListen, "metrics-listen", "127.0.0.1:7071", "HTTP `ADDRESS` of /metrics, /healthz and /readyz; empty for none"),
@@ -110,9 +112,9 @@ func (o *options) flags() []cli.Flag {
 		text(&o.tlsClientCA, "tls-client-ca", "", "PEM `FILE` of the authorities whose client certificates are required"),
 		text(&o.tokenFile, "token-file", "", "`FILE` with a line NAME:TOKEN for each caller"),
 		toggle(&o.allowUnauthenticated, "allow-unauthenticated", "listen beyond loopback with neither tokens nor client certificates"),
-		duration(&o.admissionWait, "admission-wait", 5*time.Second, time.Millisecond, "how long a call may wait for memory"),
-		duration(&o.stallTimeout, "stall-timeout", 20*time.Second, time.Millisecond, "how long a caller may take over its header, or over 64 KiB of whole chunks"),
-		duration(&o.maxConnectionAge, "max-connection-age", time.Minute, time.Millisecond, "when callers are asked to reconnect, so that they find new replicas"),
+		duration(&o.admissionWait, "admission-wait", defaults.AdmissionWait, time.Millisecond, "how long a call may wait for memory"),
+		duration(&o.stallTimeout, "stall-timeout", defaults.StallTimeout, time.Millisecond, "how long a caller may take over its header, or over 64 KiB of whole chunks"),
+		duration(&o.maxConnectionAge, "max-connection-age", defaults.MaxConnectionAge, time.Millisecond, "when callers are asked to reconnect, so that they find new replicas"),
 		duration(&o.drainDelay, "drain-delay", time.Second, 0, "on SIGTERM, how long to keep serving while not ready"),
 		duration(&o.drainTimeout, "drain-timeout", 25*time.Second, 0, "then, how long to wait for calls under way"),
 		parsed(&o.logLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error"),

@@ -7,9 +7,6 @@ import (
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/linalgd/linalgd/internal/op"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // Every request and the response give these fields the same numbers.
@@ -18,6 +15,13 @@ const (
 	chunkField  = 2
 	chunkTag    = chunkField<<3 | byte(protowire.BytesType)
 )
+
+// Message is any message of package msg.
+type Message interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVT([]byte) error
+}
 
 // codec is protobuf, with shortcuts for the types of this package. Decoding
 // faults go into the Header or Sink and not to gRPC, which would end the call
@@ -39,12 +43,15 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 			rest = rest[copy(rest, v.next(len(rest))):]
 		}
 		return mem.BufferSlice{v.queue.add(b)}, nil
-	case proto.Message:
-		b := buffers.Get(proto.Size(v))
-		if _, err := (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend((*b)[:0], v); err != nil {
+	case Message:
+		b := buffers.Get(v.SizeVT())
+		if _, err := v.MarshalToSizedBufferVT(*b); err != nil {
 			return nil, err
 		}
 		return mem.BufferSlice{mem.NewBuffer(b, &buffers)}, nil
+	case proto.Message: // of health or reflection
+		b, err := proto.Marshal(v)
+		return mem.BufferSlice{mem.SliceBuffer(b)}, err
 	}
 	return nil, fmt.Errorf("cannot encode a %T", v)
 }
@@ -54,15 +61,11 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	case *Sink:
 		v.err = v.decode(data)
 	case *Header:
-		if v.Size = data.Len(); v.Size > maxHeader {
-			v.err = fmt.Errorf("the header is %d bytes and the limit is %d: at most %d bytes of operands may be inline", v.Size, maxHeader, MaxInline)
-		} else if _, chain := v.Message.(*pb.RunRequest); chain && v.Size > largeMessage && chainFields(data.Materialize()) > maxChainFields {
-			v.err = fmt.Errorf("the chain has far more than the %d steps that are allowed", op.MaxSteps)
-		} else if err := unmarshal(data, v.Message); err != nil {
-			v.err = fmt.Errorf("the header is malformed: %w", err)
-		}
-	case proto.Message:
+		v.Decode(data)
+	case Message:
 		return unmarshal(data, v)
+	case proto.Message:
+		return proto.Unmarshal(data.Materialize(), v)
 	default:
 		return fmt.Errorf("cannot decode a %T", v)
 	}
@@ -76,22 +79,12 @@ const largeMessage = 32 << 10
 
 var decoding = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
-func unmarshal(data mem.BufferSlice, m proto.Message) error {
+func unmarshal(data mem.BufferSlice, m Message) error {
 	if data.Len() > largeMessage {
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
 	}
 	b := data.MaterializeToBuffer(&buffers)
 	defer b.Free()
-	return proto.Unmarshal(b.ReadOnlyData(), m)
+	return m.UnmarshalVT(b.ReadOnlyData())
 }
-
-// Header receives a request's first message, if it is of a reasonable size.
-type Header struct {
-	Message proto.Message
-	Size    int
-	err     error
-}
-
-// Err returns why the message was not decoded.
-func (h *Header) Err() error { return h.err }

@@ -1,25 +1,46 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/linalgd/linalgd/internal/op"
+	"github.com/linalgd/linalgd/internal/wire/internal/msg"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
-// Request is the first message of any streaming method.
-type Request interface {
-	proto.Message
+// request is the first message of any streaming method.
+type request interface {
+	Message
 	GetChunk() []byte
-	GetDevice() pb.DeviceKind
+	GetDevice() string
+}
+
+// newRequest returns a method's empty first message and, unless that is a whole
+// chain, the step that its header will fill.
+func newRequest(method string) (request, *msg.Step) {
+	switch method {
+	case pb.Linalg_AddMM_FullMethodName:
+		m := new(msg.AddMM)
+		return &msg.AddMMRequest{Header: m}, &msg.Step{Operation: &msg.Step_Addmm{Addmm: m}}
+	case pb.Linalg_Add_FullMethodName:
+		m := new(msg.Add)
+		return &msg.AddRequest{Header: m}, &msg.Step{Operation: &msg.Step_Add{Add: m}}
+	case pb.Linalg_Subtract_FullMethodName:
+		m := new(msg.Subtract)
+		return &msg.SubtractRequest{Header: m}, &msg.Step{Operation: &msg.Step_Subtract{Subtract: m}}
+	case pb.Linalg_Exp_FullMethodName:
+		m := new(msg.Exp)
+		return &msg.ExpRequest{Header: m}, &msg.Step{Operation: &msg.Step_Exp{Exp: m}}
+	case pb.Linalg_IndexReduce_FullMethodName:
+		m := new(msg.IndexReduce)
+		return &msg.IndexReduceRequest{Header: m}, &msg.Step{Operation: &msg.Step_IndexReduce{IndexReduce: m}}
+	}
+	return new(msg.RunRequest), nil
 }
 
 // Input is a tensor message of a header, not yet checked.
 type Input struct {
-	*pb.Tensor
+	*Tensor
 	op          op.Op
 	step, steps int
 	operand     string
@@ -30,60 +51,21 @@ func (in Input) Describe(err error) error {
 	return op.StepError(in.op, in.step, in.steps, fmt.Errorf("%s: %w", in.operand, err))
 }
 
-// Decode returns the chain that a request's header describes. The chain's
-// Inputs are left for the caller to fill from the tensors returned.
-func Decode(request Request) (op.Chain, []Input, error) {
-	header, err := asChain(request)
-	if err != nil {
-		return op.Chain{}, nil, err
-	}
-	d := decoder{steps: len(header.GetSteps()), inputs: make([]Input, 0, 3)}
-	chain := op.Chain{Links: make([]op.Link, d.steps), Results: make([]op.Ref, len(header.GetResults()))}
-	for i, step := range header.GetSteps() {
+func decodeChain(steps []*msg.Step, results []*msg.Operand) (chain op.Chain, inputs []Input, err error) {
+	d := decoder{steps: len(steps), inputs: make([]Input, 0, 3)}
+	chain = op.Chain{Links: make([]op.Link, len(steps)), Results: make([]op.Ref, len(results))}
+	for i, step := range steps {
 		if chain.Links[i], err = d.link(i, step); err != nil {
 			return op.Chain{}, nil, err
 		}
 	}
-	for i, result := range header.GetResults() {
+	for i, result := range results {
 		var ok bool
 		if chain.Results[i], ok = reference(result); !ok {
 			return op.Chain{}, nil, fmt.Errorf("result %d must name a step", i+1)
 		}
 	}
 	return chain, d.inputs, nil
-}
-
-// The results of a method that runs one step.
-var (
-	withValues = []*pb.Operand{{Source: &pb.Operand_Step{}}, {Source: &pb.Operand_StepValues{}}}
-	resultOnly = withValues[:1]
-)
-
-// asChain makes each single operation a chain of one step.
-func asChain(request Request) (*pb.Chain, error) {
-	message := request.ProtoReflect()
-	if !message.Has(message.Descriptor().Fields().ByNumber(headerField)) || len(request.GetChunk()) > 0 {
-		return nil, errors.New("the first message must hold a header and no chunk")
-	}
-	step, results := new(pb.Step), resultOnly
-	switch r := request.(type) {
-	case *pb.RunRequest:
-		return r.GetHeader(), nil
-	case *pb.AddMMRequest:
-		step.Operation = &pb.Step_Addmm{Addmm: r.GetHeader()}
-	case *pb.AddRequest:
-		step.Operation = &pb.Step_Add{Add: r.GetHeader()}
-	case *pb.SubtractRequest:
-		step.Operation = &pb.Step_Subtract{Subtract: r.GetHeader()}
-	case *pb.ExpRequest:
-		step.Operation = &pb.Step_Exp{Exp: r.GetHeader()}
-	case *pb.IndexReduceRequest:
-		step.Operation = &pb.Step_IndexReduce{IndexReduce: r.GetHeader()}
-		if r.GetHeader().GetReturnValues() {
-			results = withValues
-		}
-	}
-	return &pb.Chain{Steps: []*pb.Step{step}, Results: results}, nil
 }
 
 type decoder struct {
@@ -93,26 +75,26 @@ type decoder struct {
 
 type namedOperand struct {
 	name string
-	*pb.Operand
+	*msg.Operand
 }
 
-func (d *decoder) link(index int, step *pb.Step) (op.Link, error) {
+func (d *decoder) link(index int, step *msg.Step) (op.Link, error) {
 	switch s := step.GetOperation().(type) {
-	case *pb.Step_Addmm:
+	case *msg.Step_Addmm:
 		m := s.Addmm
 		o := op.AddMM{Alpha: orDefault(m.Alpha, 1), Beta: orDefault(m.Beta, 1), TF32: m.GetTf32()}
 		if m.GetC() == nil {
 			return d.bind(index, o, namedOperand{"A", m.GetA()}, namedOperand{"B", m.GetB()})
 		}
 		return d.bind(index, o, namedOperand{"A", m.GetA()}, namedOperand{"B", m.GetB()}, namedOperand{"C", m.GetC()})
-	case *pb.Step_Add:
+	case *msg.Step_Add:
 		return d.bind(index, op.Add{}, namedOperand{"A", s.Add.GetA()}, namedOperand{"B", s.Add.GetB()})
-	case *pb.Step_Subtract:
+	case *msg.Step_Subtract:
 		return d.bind(index, op.Add{Subtract: true}, namedOperand{"A", s.Subtract.GetA()}, namedOperand{"B", s.Subtract.GetB()})
-	case *pb.Step_Exp:
+	case *msg.Step_Exp:
 		o := op.Exp{Alpha: complex(orDefault(s.Exp.Alpha, 1), s.Exp.GetAlphaImag())}
 		return d.bind(index, o, namedOperand{"X", s.Exp.GetX()})
-	case *pb.Step_IndexReduce:
+	case *msg.Step_IndexReduce:
 		return d.bind(index, decodeIndexReduce(s.IndexReduce), namedOperand{"X", s.IndexReduce.GetX()})
 	}
 	return op.Link{}, fmt.Errorf("step %d has no operation that this server knows", index+1)
@@ -136,14 +118,14 @@ func (d *decoder) bind(index int, o op.Op, operands ...namedOperand) (op.Link, e
 }
 
 // reference reports false for an operand that refers to nothing earlier.
-func reference(o *pb.Operand) (op.Ref, bool) {
+func reference(o *msg.Operand) (op.Ref, bool) {
 	ref := op.Ref{Transpose: o.GetTranspose()}
 	switch s := o.GetSource().(type) {
-	case *pb.Operand_Input:
+	case *msg.Operand_Input:
 		ref.Index = int(s.Input)
-	case *pb.Operand_Step:
+	case *msg.Operand_Step:
 		ref.Source, ref.Index = op.FromStep, int(s.Step)
-	case *pb.Operand_StepValues:
+	case *msg.Operand_StepValues:
 		ref.Source, ref.Index = op.FromValues, int(s.StepValues)
 	default:
 		return ref, false
@@ -151,7 +133,7 @@ func reference(o *pb.Operand) (op.Ref, bool) {
 	return ref, true
 }
 
-func decodeIndexReduce(m *pb.IndexReduce) op.IndexReduce {
+func decodeIndexReduce(m *msg.IndexReduce) op.IndexReduce {
 	o := op.IndexReduce{
 		Kind: narrow[op.Kind](m.GetKind()), KeepDims: m.GetKeepDims(), Top: int(m.GetTop()),
 		SkipNaN: m.GetSkipNan(), Int32: m.GetInt32Indices(),
@@ -162,11 +144,11 @@ func decodeIndexReduce(m *pb.IndexReduce) op.IndexReduce {
 	if w := m.GetWhere(); w != nil {
 		o.Where = op.Where{Condition: narrow[op.Condition](w.GetCondition()), Eps: orDefault(w.Eps, op.DefaultEps)}
 		switch v := w.GetValue().(type) {
-		case *pb.Where_DoubleValue:
+		case *msg.Where_DoubleValue:
 			o.Where.Value = v.DoubleValue
-		case *pb.Where_IntValue:
+		case *msg.Where_IntValue:
 			o.Where.Value = v.IntValue
-		case *pb.Where_UintValue:
+		case *msg.Where_UintValue:
 			o.Where.Value = v.UintValue
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
-	pb "github.com/linalgd/linalgd/proto/linalg/v1"
+	"github.com/linalgd/linalgd/internal/wire/internal/msg"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -22,17 +22,28 @@ func narrow[To ~uint8, From ~int32](n From) To {
 	return To(n)
 }
 
+type (
+	// Tensor is a tensor's description and its Source, which is nil if it is streamed.
+	Tensor = msg.Tensor
+	// SourceData holds the bytes inline.
+	SourceData = msg.Tensor_Data
+	// SourceDigest names a resident tensor.
+	SourceDigest = msg.Tensor_Digest
+	// SourceName names a preloaded tensor.
+	SourceName = msg.Tensor_Name
+)
+
 // EncodeSpec returns a tensor message with no source.
-func EncodeSpec(s op.Spec) *pb.Tensor {
+func EncodeSpec(s op.Spec) *Tensor {
 	shape := make([]int64, len(s.Shape))
 	for axis, n := range s.Shape {
 		shape[axis] = int64(n)
 	}
-	return &pb.Tensor{Dtype: pb.Dtype(s.DType), Shape: shape, Layout: pb.Layout(s.Layout), Entries: int64(s.Entries)}
+	return &Tensor{Dtype: msg.Dtype(s.DType), Shape: shape, Layout: msg.Layout(s.Layout), Entries: int64(s.Entries)}
 }
 
 // DecodeSpec returns a tensor message's description, which it checks.
-func DecodeSpec(t *pb.Tensor) (op.Spec, error) {
+func DecodeSpec(t *Tensor) (op.Spec, error) {
 	s := op.Spec{
 		DType:   narrow[tensor.DType](t.GetDtype()),
 		Shape:   make(tensor.Shape, len(t.GetShape())),
@@ -47,15 +58,15 @@ func DecodeSpec(t *pb.Tensor) (op.Spec, error) {
 
 // Inline returns the source that holds the given bytes, which it copies only
 // if there are several parts.
-func Inline(parts [][]byte) *pb.Tensor_Data {
+func Inline(parts [][]byte) *SourceData {
 	if len(parts) == 1 {
-		return &pb.Tensor_Data{Data: parts[0]}
+		return &SourceData{Data: parts[0]}
 	}
-	return &pb.Tensor_Data{Data: bytes.Join(parts, nil)}
+	return &SourceData{Data: bytes.Join(parts, nil)}
 }
 
 // InlineData returns a message's inline bytes, checked against s and aligned.
-func InlineData(t *pb.Tensor, s op.Spec) ([]byte, error) {
+func InlineData(t *Tensor, s op.Spec) ([]byte, error) {
 	data := t.GetData()
 	if len(data) != s.Bytes() {
 		return nil, fmt.Errorf("%v needs %d bytes, but there are %d", s, s.Bytes(), len(data))

@@ -6,16 +6,21 @@ import (
 	"errors"
 	"io"
 	"math"
+	"path"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/linalgd/linalgd/internal/op"
+	"github.com/linalgd/linalgd/internal/wire/internal/msg"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -97,6 +102,33 @@ func FuzzChunk(f *testing.F) {
 	})
 }
 
+func receive(t *testing.T, method string, first any) Header {
+	stream, header := &pipe{frame: 16 << 10}, Header{Method: method}
+	if err := errors.Join(stream.SendMsg(first), stream.RecvMsg(&header)); err != nil {
+		t.Fatal(err)
+	}
+	return header
+}
+
+// throughStock returns what the public package makes of a request's bytes.
+func throughStock(t *testing.T, method string, request Message) proto.Message {
+	methods := pb.File_linalg_v1_linalg_proto.Services().Get(0).Methods()
+	stream, stock := &pipe{frame: 7}, dynamicpb.NewMessage(methods.ByName(protoreflect.Name(path.Base(method))).Input())
+	if err := errors.Join(stream.SendMsg(request), stream.RecvMsg(stock)); err != nil || len(stock.GetUnknown()) > 0 {
+		t.Fatalf("a stock decoder gives %v, %v", stock, err)
+	}
+	return stock
+}
+
+func TestEveryMethodHasItsOwnRequest(t *testing.T) {
+	for _, stream := range pb.Linalg_ServiceDesc.Streams {
+		request, _ := newRequest("/linalg.v1.Linalg/" + stream.StreamName)
+		if got := reflect.TypeOf(request).Elem().Name(); got != stream.StreamName+"Request" {
+			t.Errorf("%s reads a %s", stream.StreamName, got)
+		}
+	}
+}
+
 func TestChainsSurviveTheWire(t *testing.T) {
 	matrix := op.Spec{DType: tensor.Float32, Shape: tensor.Shape{2, 2}, Layout: op.ColumnMajor}
 	first, second, step := op.Ref{}, op.Ref{Index: 1, Transpose: true}, op.Ref{Source: op.FromStep}
@@ -122,12 +154,12 @@ func TestChainsSurviveTheWire(t *testing.T) {
 		{"Run", []op.Link{link(reduce, first), link(op.Add{}, values, second)}, []op.Ref{{Source: op.FromStep, Index: 1}}},
 	} {
 		want := op.Chain{Links: c.links, Results: c.results}
-		method, request := Encode(want, []*pb.Tensor{EncodeSpec(matrix), EncodeSpec(matrix)}, 0)
-		got, inputs, err := Decode(request.(Request))
-		if err != nil || method != "/linalg.v1.Linalg/"+c.method || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s gave %+v, %v; want %s %+v", method, got, err, c.method, want)
+		method, request := Encode(want, []*msg.Tensor{EncodeSpec(matrix), EncodeSpec(matrix)}, "cpu")
+		got := receive(t, method, throughStock(t, method, request))
+		if got.Err != nil || method != "/linalg.v1.Linalg/"+c.method || !reflect.DeepEqual(got.Chain, want) || got.Device != "cpu" {
+			t.Fatalf("%s gave %+v; want %s %+v", method, got, c.method, want)
 		}
-		if spec, err := DecodeSpec(inputs[0].Tensor); err != nil || !spec.Equal(matrix) {
+		if spec, err := DecodeSpec(got.Inputs[0].Tensor); err != nil || !spec.Equal(matrix) {
 			t.Errorf("the input is %v: %v", spec, err)
 		}
 	}
@@ -139,7 +171,7 @@ func TestEnumerationsMatch(t *testing.T) {
 			t.Errorf("%v travels as %s", dtype, got)
 		}
 	}
-	if _, err := DecodeSpec(&pb.Tensor{Dtype: 256 + pb.Dtype_DTYPE_FLOAT32}); err == nil {
+	if _, err := DecodeSpec(&msg.Tensor{Dtype: 256 + msg.Dtype_DTYPE_FLOAT32}); err == nil {
 		t.Error("an unknown type wrapped around to a known one")
 	}
 }
@@ -165,12 +197,8 @@ func TestErrorsSurviveTheWire(t *testing.T) {
 }
 
 func TestAVastChainIsRefusedBeforeItIsDecoded(t *testing.T) {
-	stream, request := &pipe{frame: 16 << 10}, new(pb.RunRequest)
-	if err := stream.SendMsg(&pb.RunRequest{Header: &pb.Chain{Steps: slices.Repeat([]*pb.Step{{}}, 200_000)}}); err != nil {
-		t.Fatal(err)
-	}
-	header := Header{Message: request}
-	if err := stream.RecvMsg(&header); err != nil || header.Err() == nil || request.GetHeader() != nil {
-		t.Errorf("got %v and %v, with %d steps decoded", err, header.Err(), len(request.GetHeader().GetSteps()))
+	got := receive(t, pb.Linalg_Run_FullMethodName, &pb.RunRequest{Header: &pb.Chain{Steps: slices.Repeat([]*pb.Step{{}}, 200_000)}})
+	if got.Err == nil || !strings.Contains(got.Err.Error(), "far more than") {
+		t.Errorf("got %v", got.Err)
 	}
 }

@@ -24,57 +24,6 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Where a call may run.
-type DeviceKind int32
-
-const (
-	// Wherever it is expected to finish first.
-	DeviceKind_DEVICE_KIND_AUTO DeviceKind = 0
-	DeviceKind_DEVICE_KIND_CPU  DeviceKind = 1
-	DeviceKind_DEVICE_KIND_CUDA DeviceKind = 2
-)
-
-// Enum value maps for DeviceKind.
-var (
-	DeviceKind_name = map[int32]string{
-		0: "DEVICE_KIND_AUTO",
-		1: "DEVICE_KIND_CPU",
-		2: "DEVICE_KIND_CUDA",
-	}
-	DeviceKind_value = map[string]int32{
-		"DEVICE_KIND_AUTO": 0,
-		"DEVICE_KIND_CPU":  1,
-		"DEVICE_KIND_CUDA": 2,
-	}
-)
-
-func (x DeviceKind) Enum() *DeviceKind {
-	p := new(DeviceKind)
-	*p = x
-	return p
-}
-
-func (x DeviceKind) String() string {
-	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
-}
-
-func (DeviceKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_linalg_v1_linalg_proto_enumTypes[0].Descriptor()
-}
-
-func (DeviceKind) Type() protoreflect.EnumType {
-	return &file_linalg_v1_linalg_proto_enumTypes[0]
-}
-
-func (x DeviceKind) Number() protoreflect.EnumNumber {
-	return protoreflect.EnumNumber(x)
-}
-
-// Deprecated: Use DeviceKind.Descriptor instead.
-func (DeviceKind) EnumDescriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{0}
-}
-
 type Dtype int32
 
 const (
@@ -149,11 +98,11 @@ func (x Dtype) String() string {
 }
 
 func (Dtype) Descriptor() protoreflect.EnumDescriptor {
-	return file_linalg_v1_linalg_proto_enumTypes[1].Descriptor()
+	return file_linalg_v1_linalg_proto_enumTypes[0].Descriptor()
 }
 
 func (Dtype) Type() protoreflect.EnumType {
-	return &file_linalg_v1_linalg_proto_enumTypes[1]
+	return &file_linalg_v1_linalg_proto_enumTypes[0]
 }
 
 func (x Dtype) Number() protoreflect.EnumNumber {
@@ -162,7 +111,7 @@ func (x Dtype) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Dtype.Descriptor instead.
 func (Dtype) EnumDescriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{1}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{0}
 }
 
 type Layout int32
@@ -200,11 +149,11 @@ func (x Layout) String() string {
 }
 
 func (Layout) Descriptor() protoreflect.EnumDescriptor {
-	return file_linalg_v1_linalg_proto_enumTypes[2].Descriptor()
+	return file_linalg_v1_linalg_proto_enumTypes[1].Descriptor()
 }
 
 func (Layout) Type() protoreflect.EnumType {
-	return &file_linalg_v1_linalg_proto_enumTypes[2]
+	return &file_linalg_v1_linalg_proto_enumTypes[1]
 }
 
 func (x Layout) Number() protoreflect.EnumNumber {
@@ -213,7 +162,7 @@ func (x Layout) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Layout.Descriptor instead.
 func (Layout) EnumDescriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{2}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{1}
 }
 
 type Kind int32
@@ -261,11 +210,11 @@ func (x Kind) String() string {
 }
 
 func (Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_linalg_v1_linalg_proto_enumTypes[3].Descriptor()
+	return file_linalg_v1_linalg_proto_enumTypes[2].Descriptor()
 }
 
 func (Kind) Type() protoreflect.EnumType {
-	return &file_linalg_v1_linalg_proto_enumTypes[3]
+	return &file_linalg_v1_linalg_proto_enumTypes[2]
 }
 
 func (x Kind) Number() protoreflect.EnumNumber {
@@ -274,7 +223,7 @@ func (x Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Kind.Descriptor instead.
 func (Kind) EnumDescriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{3}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{2}
 }
 
 // Each number is libnd4j's mode plus one.
@@ -355,11 +304,11 @@ func (x Condition) String() string {
 }
 
 func (Condition) Descriptor() protoreflect.EnumDescriptor {
-	return file_linalg_v1_linalg_proto_enumTypes[4].Descriptor()
+	return file_linalg_v1_linalg_proto_enumTypes[3].Descriptor()
 }
 
 func (Condition) Type() protoreflect.EnumType {
-	return &file_linalg_v1_linalg_proto_enumTypes[4]
+	return &file_linalg_v1_linalg_proto_enumTypes[3]
 }
 
 func (x Condition) Number() protoreflect.EnumNumber {
@@ -368,14 +317,14 @@ func (x Condition) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Condition.Descriptor instead.
 func (Condition) EnumDescriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{4}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{3}
 }
 
 type AddMMRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *AddMM                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -424,18 +373,18 @@ func (x *AddMMRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *AddMMRequest) GetDevice() DeviceKind {
+func (x *AddMMRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type AddRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Add                   `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -484,18 +433,18 @@ func (x *AddRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *AddRequest) GetDevice() DeviceKind {
+func (x *AddRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type SubtractRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Subtract              `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -544,18 +493,18 @@ func (x *SubtractRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *SubtractRequest) GetDevice() DeviceKind {
+func (x *SubtractRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type ExpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Exp                   `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,18 +553,18 @@ func (x *ExpRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *ExpRequest) GetDevice() DeviceKind {
+func (x *ExpRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type IndexReduceRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *IndexReduce           `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -664,18 +613,18 @@ func (x *IndexReduceRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *IndexReduceRequest) GetDevice() DeviceKind {
+func (x *IndexReduceRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type RunRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *Chain                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Chunk         []byte                 `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
-	Device        DeviceKind             `protobuf:"varint,3,opt,name=device,proto3,enum=linalg.v1.DeviceKind" json:"device,omitempty"`
+	Device        string                 `protobuf:"bytes,3,opt,name=device,proto3" json:"device,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -724,11 +673,11 @@ func (x *RunRequest) GetChunk() []byte {
 	return nil
 }
 
-func (x *RunRequest) GetDevice() DeviceKind {
+func (x *RunRequest) GetDevice() string {
 	if x != nil {
 		return x.Device
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 type Response struct {
@@ -2033,8 +1982,9 @@ func (x *InfoResponse) GetMaxSteps() int32 {
 type Device struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "cpu" or "cuda:0".
-	Name string     `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Kind DeviceKind `protobuf:"varint,2,opt,name=kind,proto3,enum=linalg.v1.DeviceKind" json:"kind,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What a request's `device` can ask for: "cpu" or "cuda".
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
 	// For people: the card, or the kernel set and threads.
 	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
 	// Bytes of its own memory; 0 for the CPU.
@@ -2081,11 +2031,11 @@ func (x *Device) GetName() string {
 	return ""
 }
 
-func (x *Device) GetKind() DeviceKind {
+func (x *Device) GetKind() string {
 	if x != nil {
 		return x.Kind
 	}
-	return DeviceKind_DEVICE_KIND_AUTO
+	return ""
 }
 
 func (x *Device) GetModel() string {
@@ -2113,34 +2063,34 @@ var File_linalg_v1_linalg_proto protoreflect.FileDescriptor
 
 const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\n" +
-	"\x16linalg/v1/linalg.proto\x12\tlinalg.v1\"}\n" +
+	"\x16linalg/v1/linalg.proto\x12\tlinalg.v1\"f\n" +
 	"\fAddMMRequest\x12(\n" +
 	"\x06header\x18\x01 \x01(\v2\x10.linalg.v1.AddMMR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"y\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"b\n" +
 	"\n" +
 	"AddRequest\x12&\n" +
 	"\x06header\x18\x01 \x01(\v2\x0e.linalg.v1.AddR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"\x83\x01\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"l\n" +
 	"\x0fSubtractRequest\x12+\n" +
 	"\x06header\x18\x01 \x01(\v2\x13.linalg.v1.SubtractR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"y\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"b\n" +
 	"\n" +
 	"ExpRequest\x12&\n" +
 	"\x06header\x18\x01 \x01(\v2\x0e.linalg.v1.ExpR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"\x89\x01\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"r\n" +
 	"\x12IndexReduceRequest\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.linalg.v1.IndexReduceR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"{\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"d\n" +
 	"\n" +
 	"RunRequest\x12(\n" +
 	"\x06header\x18\x01 \x01(\v2\x10.linalg.v1.ChainR\x06header\x12\x14\n" +
-	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12-\n" +
-	"\x06device\x18\x03 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x06device\"\x8a\x01\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\x12\x16\n" +
+	"\x06device\x18\x03 \x01(\tR\x06device\"\x8a\x01\n" +
 	"\bResponse\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.linalg.v1.ResultHeaderH\x00R\x06header\x12\x16\n" +
 	"\x05chunk\x18\x02 \x01(\fH\x00R\x05chunk\x12(\n" +
@@ -2231,18 +2181,13 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\tpreloaded\x18\x03 \x03(\v2\x11.linalg.v1.TensorR\tpreloaded\x12!\n" +
 	"\fmemory_limit\x18\x04 \x01(\x03R\vmemoryLimit\x12(\n" +
 	"\x10max_inline_bytes\x18\x05 \x01(\x03R\x0emaxInlineBytes\x12\x1b\n" +
-	"\tmax_steps\x18\x06 \x01(\x05R\bmaxSteps\"\x8f\x01\n" +
+	"\tmax_steps\x18\x06 \x01(\x05R\bmaxSteps\"x\n" +
 	"\x06Device\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
-	"\x04kind\x18\x02 \x01(\x0e2\x15.linalg.v1.DeviceKindR\x04kind\x12\x14\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05model\x18\x03 \x01(\tR\x05model\x12\x16\n" +
 	"\x06memory\x18\x04 \x01(\x03R\x06memory\x12\x18\n" +
-	"\ahealthy\x18\x05 \x01(\bR\ahealthy*M\n" +
-	"\n" +
-	"DeviceKind\x12\x14\n" +
-	"\x10DEVICE_KIND_AUTO\x10\x00\x12\x13\n" +
-	"\x0fDEVICE_KIND_CPU\x10\x01\x12\x14\n" +
-	"\x10DEVICE_KIND_CUDA\x10\x02*\xb0\x02\n" +
+	"\ahealthy\x18\x05 \x01(\bR\ahealthy*\xb0\x02\n" +
 	"\x05Dtype\x12\x15\n" +
 	"\x11DTYPE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -2317,97 +2262,89 @@ func file_linalg_v1_linalg_proto_rawDescGZIP() []byte {
 	return file_linalg_v1_linalg_proto_rawDescData
 }
 
-var file_linalg_v1_linalg_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_linalg_v1_linalg_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_linalg_v1_linalg_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_linalg_v1_linalg_proto_goTypes = []any{
-	(DeviceKind)(0),            // 0: linalg.v1.DeviceKind
-	(Dtype)(0),                 // 1: linalg.v1.Dtype
-	(Layout)(0),                // 2: linalg.v1.Layout
-	(Kind)(0),                  // 3: linalg.v1.Kind
-	(Condition)(0),             // 4: linalg.v1.Condition
-	(*AddMMRequest)(nil),       // 5: linalg.v1.AddMMRequest
-	(*AddRequest)(nil),         // 6: linalg.v1.AddRequest
-	(*SubtractRequest)(nil),    // 7: linalg.v1.SubtractRequest
-	(*ExpRequest)(nil),         // 8: linalg.v1.ExpRequest
-	(*IndexReduceRequest)(nil), // 9: linalg.v1.IndexReduceRequest
-	(*RunRequest)(nil),         // 10: linalg.v1.RunRequest
-	(*Response)(nil),           // 11: linalg.v1.Response
-	(*Ready)(nil),              // 12: linalg.v1.Ready
-	(*ResultHeader)(nil),       // 13: linalg.v1.ResultHeader
-	(*Tensor)(nil),             // 14: linalg.v1.Tensor
-	(*Operand)(nil),            // 15: linalg.v1.Operand
-	(*AddMM)(nil),              // 16: linalg.v1.AddMM
-	(*Add)(nil),                // 17: linalg.v1.Add
-	(*Subtract)(nil),           // 18: linalg.v1.Subtract
-	(*Exp)(nil),                // 19: linalg.v1.Exp
-	(*IndexReduce)(nil),        // 20: linalg.v1.IndexReduce
-	(*Where)(nil),              // 21: linalg.v1.Where
-	(*Chain)(nil),              // 22: linalg.v1.Chain
-	(*Step)(nil),               // 23: linalg.v1.Step
-	(*InfoRequest)(nil),        // 24: linalg.v1.InfoRequest
-	(*InfoResponse)(nil),       // 25: linalg.v1.InfoResponse
-	(*Device)(nil),             // 26: linalg.v1.Device
+	(Dtype)(0),                 // 0: linalg.v1.Dtype
+	(Layout)(0),                // 1: linalg.v1.Layout
+	(Kind)(0),                  // 2: linalg.v1.Kind
+	(Condition)(0),             // 3: linalg.v1.Condition
+	(*AddMMRequest)(nil),       // 4: linalg.v1.AddMMRequest
+	(*AddRequest)(nil),         // 5: linalg.v1.AddRequest
+	(*SubtractRequest)(nil),    // 6: linalg.v1.SubtractRequest
+	(*ExpRequest)(nil),         // 7: linalg.v1.ExpRequest
+	(*IndexReduceRequest)(nil), // 8: linalg.v1.IndexReduceRequest
+	(*RunRequest)(nil),         // 9: linalg.v1.RunRequest
+	(*Response)(nil),           // 10: linalg.v1.Response
+	(*Ready)(nil),              // 11: linalg.v1.Ready
+	(*ResultHeader)(nil),       // 12: linalg.v1.ResultHeader
+	(*Tensor)(nil),             // 13: linalg.v1.Tensor
+	(*Operand)(nil),            // 14: linalg.v1.Operand
+	(*AddMM)(nil),              // 15: linalg.v1.AddMM
+	(*Add)(nil),                // 16: linalg.v1.Add
+	(*Subtract)(nil),           // 17: linalg.v1.Subtract
+	(*Exp)(nil),                // 18: linalg.v1.Exp
+	(*IndexReduce)(nil),        // 19: linalg.v1.IndexReduce
+	(*Where)(nil),              // 20: linalg.v1.Where
+	(*Chain)(nil),              // 21: linalg.v1.Chain
+	(*Step)(nil),               // 22: linalg.v1.Step
+	(*InfoRequest)(nil),        // 23: linalg.v1.InfoRequest
+	(*InfoResponse)(nil),       // 24: linalg.v1.InfoResponse
+	(*Device)(nil),             // 25: linalg.v1.Device
 }
 var file_linalg_v1_linalg_proto_depIdxs = []int32{
-	16, // 0: linalg.v1.AddMMRequest.header:type_name -> linalg.v1.AddMM
-	0,  // 1: linalg.v1.AddMMRequest.device:type_name -> linalg.v1.DeviceKind
-	17, // 2: linalg.v1.AddRequest.header:type_name -> linalg.v1.Add
-	0,  // 3: linalg.v1.AddRequest.device:type_name -> linalg.v1.DeviceKind
-	18, // 4: linalg.v1.SubtractRequest.header:type_name -> linalg.v1.Subtract
-	0,  // 5: linalg.v1.SubtractRequest.device:type_name -> linalg.v1.DeviceKind
-	19, // 6: linalg.v1.ExpRequest.header:type_name -> linalg.v1.Exp
-	0,  // 7: linalg.v1.ExpRequest.device:type_name -> linalg.v1.DeviceKind
-	20, // 8: linalg.v1.IndexReduceRequest.header:type_name -> linalg.v1.IndexReduce
-	0,  // 9: linalg.v1.IndexReduceRequest.device:type_name -> linalg.v1.DeviceKind
-	22, // 10: linalg.v1.RunRequest.header:type_name -> linalg.v1.Chain
-	0,  // 11: linalg.v1.RunRequest.device:type_name -> linalg.v1.DeviceKind
-	13, // 12: linalg.v1.Response.header:type_name -> linalg.v1.ResultHeader
-	12, // 13: linalg.v1.Response.ready:type_name -> linalg.v1.Ready
-	14, // 14: linalg.v1.ResultHeader.results:type_name -> linalg.v1.Tensor
-	1,  // 15: linalg.v1.Tensor.dtype:type_name -> linalg.v1.Dtype
-	2,  // 16: linalg.v1.Tensor.layout:type_name -> linalg.v1.Layout
-	14, // 17: linalg.v1.Operand.tensor:type_name -> linalg.v1.Tensor
-	15, // 18: linalg.v1.AddMM.a:type_name -> linalg.v1.Operand
-	15, // 19: linalg.v1.AddMM.b:type_name -> linalg.v1.Operand
-	15, // 20: linalg.v1.AddMM.c:type_name -> linalg.v1.Operand
-	15, // 21: linalg.v1.Add.a:type_name -> linalg.v1.Operand
-	15, // 22: linalg.v1.Add.b:type_name -> linalg.v1.Operand
-	15, // 23: linalg.v1.Subtract.a:type_name -> linalg.v1.Operand
-	15, // 24: linalg.v1.Subtract.b:type_name -> linalg.v1.Operand
-	15, // 25: linalg.v1.Exp.x:type_name -> linalg.v1.Operand
-	15, // 26: linalg.v1.IndexReduce.x:type_name -> linalg.v1.Operand
-	3,  // 27: linalg.v1.IndexReduce.kind:type_name -> linalg.v1.Kind
-	21, // 28: linalg.v1.IndexReduce.where:type_name -> linalg.v1.Where
-	4,  // 29: linalg.v1.Where.condition:type_name -> linalg.v1.Condition
-	23, // 30: linalg.v1.Chain.steps:type_name -> linalg.v1.Step
-	15, // 31: linalg.v1.Chain.results:type_name -> linalg.v1.Operand
-	16, // 32: linalg.v1.Step.addmm:type_name -> linalg.v1.AddMM
-	17, // 33: linalg.v1.Step.add:type_name -> linalg.v1.Add
-	18, // 34: linalg.v1.Step.subtract:type_name -> linalg.v1.Subtract
-	19, // 35: linalg.v1.Step.exp:type_name -> linalg.v1.Exp
-	20, // 36: linalg.v1.Step.index_reduce:type_name -> linalg.v1.IndexReduce
-	26, // 37: linalg.v1.InfoResponse.devices:type_name -> linalg.v1.Device
-	14, // 38: linalg.v1.InfoResponse.preloaded:type_name -> linalg.v1.Tensor
-	0,  // 39: linalg.v1.Device.kind:type_name -> linalg.v1.DeviceKind
-	5,  // 40: linalg.v1.Linalg.AddMM:input_type -> linalg.v1.AddMMRequest
-	6,  // 41: linalg.v1.Linalg.Add:input_type -> linalg.v1.AddRequest
-	7,  // 42: linalg.v1.Linalg.Subtract:input_type -> linalg.v1.SubtractRequest
-	8,  // 43: linalg.v1.Linalg.Exp:input_type -> linalg.v1.ExpRequest
-	9,  // 44: linalg.v1.Linalg.IndexReduce:input_type -> linalg.v1.IndexReduceRequest
-	10, // 45: linalg.v1.Linalg.Run:input_type -> linalg.v1.RunRequest
-	24, // 46: linalg.v1.Linalg.Info:input_type -> linalg.v1.InfoRequest
-	11, // 47: linalg.v1.Linalg.AddMM:output_type -> linalg.v1.Response
-	11, // 48: linalg.v1.Linalg.Add:output_type -> linalg.v1.Response
-	11, // 49: linalg.v1.Linalg.Subtract:output_type -> linalg.v1.Response
-	11, // 50: linalg.v1.Linalg.Exp:output_type -> linalg.v1.Response
-	11, // 51: linalg.v1.Linalg.IndexReduce:output_type -> linalg.v1.Response
-	11, // 52: linalg.v1.Linalg.Run:output_type -> linalg.v1.Response
-	25, // 53: linalg.v1.Linalg.Info:output_type -> linalg.v1.InfoResponse
-	47, // [47:54] is the sub-list for method output_type
-	40, // [40:47] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	15, // 0: linalg.v1.AddMMRequest.header:type_name -> linalg.v1.AddMM
+	16, // 1: linalg.v1.AddRequest.header:type_name -> linalg.v1.Add
+	17, // 2: linalg.v1.SubtractRequest.header:type_name -> linalg.v1.Subtract
+	18, // 3: linalg.v1.ExpRequest.header:type_name -> linalg.v1.Exp
+	19, // 4: linalg.v1.IndexReduceRequest.header:type_name -> linalg.v1.IndexReduce
+	21, // 5: linalg.v1.RunRequest.header:type_name -> linalg.v1.Chain
+	12, // 6: linalg.v1.Response.header:type_name -> linalg.v1.ResultHeader
+	11, // 7: linalg.v1.Response.ready:type_name -> linalg.v1.Ready
+	13, // 8: linalg.v1.ResultHeader.results:type_name -> linalg.v1.Tensor
+	0,  // 9: linalg.v1.Tensor.dtype:type_name -> linalg.v1.Dtype
+	1,  // 10: linalg.v1.Tensor.layout:type_name -> linalg.v1.Layout
+	13, // 11: linalg.v1.Operand.tensor:type_name -> linalg.v1.Tensor
+	14, // 12: linalg.v1.AddMM.a:type_name -> linalg.v1.Operand
+	14, // 13: linalg.v1.AddMM.b:type_name -> linalg.v1.Operand
+	14, // 14: linalg.v1.AddMM.c:type_name -> linalg.v1.Operand
+	14, // 15: linalg.v1.Add.a:type_name -> linalg.v1.Operand
+	14, // 16: linalg.v1.Add.b:type_name -> linalg.v1.Operand
+	14, // 17: linalg.v1.Subtract.a:type_name -> linalg.v1.Operand
+	14, // 18: linalg.v1.Subtract.b:type_name -> linalg.v1.Operand
+	14, // 19: linalg.v1.Exp.x:type_name -> linalg.v1.Operand
+	14, // 20: linalg.v1.IndexReduce.x:type_name -> linalg.v1.Operand
+	2,  // 21: linalg.v1.IndexReduce.kind:type_name -> linalg.v1.Kind
+	20, // 22: linalg.v1.IndexReduce.where:type_name -> linalg.v1.Where
+	3,  // 23: linalg.v1.Where.condition:type_name -> linalg.v1.Condition
+	22, // 24: linalg.v1.Chain.steps:type_name -> linalg.v1.Step
+	14, // 25: linalg.v1.Chain.results:type_name -> linalg.v1.Operand
+	15, // 26: linalg.v1.Step.addmm:type_name -> linalg.v1.AddMM
+	16, // 27: linalg.v1.Step.add:type_name -> linalg.v1.Add
+	17, // 28: linalg.v1.Step.subtract:type_name -> linalg.v1.Subtract
+	18, // 29: linalg.v1.Step.exp:type_name -> linalg.v1.Exp
+	19, // 30: linalg.v1.Step.index_reduce:type_name -> linalg.v1.IndexReduce
+	25, // 31: linalg.v1.InfoResponse.devices:type_name -> linalg.v1.Device
+	13, // 32: linalg.v1.InfoResponse.preloaded:type_name -> linalg.v1.Tensor
+	4,  // 33: linalg.v1.Linalg.AddMM:input_type -> linalg.v1.AddMMRequest
+	5,  // 34: linalg.v1.Linalg.Add:input_type -> linalg.v1.AddRequest
+	6,  // 35: linalg.v1.Linalg.Subtract:input_type -> linalg.v1.SubtractRequest
+	7,  // 36: linalg.v1.Linalg.Exp:input_type -> linalg.v1.ExpRequest
+	8,  // 37: linalg.v1.Linalg.IndexReduce:input_type -> linalg.v1.IndexReduceRequest
+	9,  // 38: linalg.v1.Linalg.Run:input_type -> linalg.v1.RunRequest
+	23, // 39: linalg.v1.Linalg.Info:input_type -> linalg.v1.InfoRequest
+	10, // 40: linalg.v1.Linalg.AddMM:output_type -> linalg.v1.Response
+	10, // 41: linalg.v1.Linalg.Add:output_type -> linalg.v1.Response
+	10, // 42: linalg.v1.Linalg.Subtract:output_type -> linalg.v1.Response
+	10, // 43: linalg.v1.Linalg.Exp:output_type -> linalg.v1.Response
+	10, // 44: linalg.v1.Linalg.IndexReduce:output_type -> linalg.v1.Response
+	10, // 45: linalg.v1.Linalg.Run:output_type -> linalg.v1.Response
+	24, // 46: linalg.v1.Linalg.Info:output_type -> linalg.v1.InfoResponse
+	40, // [40:47] is the sub-list for method output_type
+	33, // [33:40] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_linalg_v1_linalg_proto_init() }
@@ -2450,7 +2387,7 @@ func file_linalg_v1_linalg_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_linalg_v1_linalg_proto_rawDesc), len(file_linalg_v1_linalg_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      4,
 			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
