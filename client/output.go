@@ -14,7 +14,7 @@ import (
 type output struct {
 	spec op.Spec       // as expected; for a sparse result, Entries is a bound
 	into *tensor.Dense // the caller's destination, if any
-	// direct is set if chunks may land in the destination itself. Otherwise it is
+	// direct is set if the reply may land in the destination itself. Otherwise it is
 	// written after the whole reply has arrived, so a retry sees intact operands.
 	direct bool
 	value  op.Value
@@ -73,13 +73,18 @@ func (o *output) accept(message *wire.Tensor, sink *wire.Sink) error {
 		return fmt.Errorf("it is %v, not %v", got, want)
 	}
 	o.value.Spec = got
-	if message.GetSource() != nil {
+	switch inline := message.GetSource() != nil; {
+	case inline && o.direct:
+		data, err := wire.InlineData(message, got)
+		o.value.Data = o.into.Bytes()
+		copy(o.value.Data, data)
+		return err
+	case inline:
 		o.value.Data, err = wire.InlineData(message, got)
 		return err
-	}
-	if o.direct {
+	case o.direct:
 		o.value.Data = o.into.Bytes()
-	} else {
+	default:
 		o.value.Data = raw.Make(got.Bytes())
 	}
 	sink.Add(o.value.Data)
@@ -94,7 +99,7 @@ func (o *output) deliver() (Result, error) {
 		values, err := tensor.FromBytes(v.DType, elements, v.Entries)
 		return Result{Sparse: &tensor.CSR{Rows: v.Shape[0], Cols: v.Shape[1], RowOffsets: offsets, Columns: columns, Values: values}}, err
 	}
-	if o.direct && raw.Overlap(v.Data, o.into.Bytes()) {
+	if o.direct {
 		return Result{Dense: o.into}, nil
 	}
 	d, err := v.Dense()

@@ -8,6 +8,9 @@ import (
 
 // broadcast returns the shape that NumPy gives an elementwise result.
 func broadcast(a, b tensor.Shape) (tensor.Shape, bool) {
+	if slices.Equal(a, b) {
+		return a, true
+	}
 	if len(a) < len(b) {
 		a, b = b, a
 	}

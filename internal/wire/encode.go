@@ -13,12 +13,12 @@ import (
 // order. A single step goes to its own method, and anything else to Run.
 func Encode(c op.Chain, tensors []*Tensor, device string) (method string, first Message) {
 	e := encoder{tensors: tensors}
-	chain := &msg.Chain{Steps: make([]*msg.Step, len(c.Links))}
+	steps := make([]*msg.Step, len(c.Links))
 	for i, link := range c.Links {
-		chain.Steps[i] = e.step(link)
+		steps[i] = e.step(link)
 	}
 	if len(c.Links) == 1 && c.Results[0].Source == op.FromStep {
-		switch s := chain.Steps[0].Operation.(type) {
+		switch s := steps[0].Operation.(type) {
 		case *msg.Step_Addmm:
 			return pb.Linalg_AddMM_FullMethodName, &msg.AddMMRequest{Header: s.Addmm, Device: device}
 		case *msg.Step_Add:
@@ -32,6 +32,7 @@ func Encode(c op.Chain, tensors []*Tensor, device string) (method string, first 
 			return pb.Linalg_IndexReduce_FullMethodName, &msg.IndexReduceRequest{Header: s.IndexReduce, Device: device}
 		}
 	}
+	chain := &msg.Chain{Steps: steps}
 	for _, ref := range c.Results {
 		chain.Results = append(chain.Results, e.operand(ref))
 	}
