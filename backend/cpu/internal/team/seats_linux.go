@@ -12,17 +12,28 @@ import (
 //
 // On a busy host Linux often wakes a thread on its waker's CPU while another CPU
 // is idle, and parts the two only at a later tick, which is milliseconds away.
-type seats struct{ taken [maxCPUs / 64]atomic.Uint64 }
+type seats struct {
+	taken   [maxCPUs / 64]atomic.Uint64
+	arrived atomic.Int64
+}
 
 // maxCPUs is how many a [unix.CPUSet] holds.
 const maxCPUs = 8 * int(unsafe.Sizeof(unix.CPUSet{}))
 
-// take claims the calling thread's CPU. If another worker has, the thread moves to
-// a free one among those it is allowed, and stays free to move again.
-func (s *seats) take() {
-	if s.claim(currentCPU()) {
-		return
+// take finds the calling thread, one of so many workers, a CPU of its own.
+func (s *seats) take(workers int) {
+	if !s.claim(currentCPU()) {
+		s.move()
 	}
+	if int(s.arrived.Add(1)) < workers {
+		// A teammate may be queued behind this thread, and must run before it can move.
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it always succeeds
+	}
+}
+
+// move takes the thread to a free CPU among those it is allowed, and leaves it free
+// to move again.
+func (s *seats) move() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed unix.CPUSet

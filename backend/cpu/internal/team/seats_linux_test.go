@@ -18,7 +18,7 @@ func TestTakingSeatsKeepsTheThreadsAffinity(t *testing.T) {
 	// The thread finds its own earlier claims, and at last no free CPU.
 	var s seats
 	for range 2*before.Count() + 1 {
-		s.take()
+		s.take(2)
 	}
 	if err := unix.SchedGetaffinity(0, &after); err != nil || after != before {
 		t.Errorf("the thread may use %v (%v), and could use %v", after, err, before)

@@ -5,4 +5,4 @@ package team
 // seats leaves the placing of threads to the operating system.
 type seats struct{}
 
-func (*seats) take() {}
+func (*seats) take(int) {}

@@ -31,7 +31,7 @@ func For(ctx context.Context, workers, n int, body func(worker, i int)) error {
 	var cpus seats
 	failures := make([]error, workers)
 	work := func(worker int) {
-		cpus.take()
+		cpus.take(workers)
 		failures[worker] = shared.drain(ctx, worker, n, body)
 	}
 	for worker := 1; worker < workers; worker++ {
