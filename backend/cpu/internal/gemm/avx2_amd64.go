@@ -13,8 +13,8 @@ import (
 // This file is the only caller of the assembly, and checks every bound for it.
 
 var (
-	single = assembly[float32]{multiplyF32, dotF32, transposeF32, siftF32, leadF32}
-	double = assembly[float64]{multiplyF64, dotF64, transposeF64, siftF64, leadF64}
+	single = assembly[float32]{multiplyF32, streamF32, dotF32, transposeF32, siftF32, leadF32}
+	double = assembly[float64]{multiplyF64, streamF64, dotF64, transposeF64, siftF64, leadF64}
 
 	avx2 = kernelSets{
 		tensor.Float16:  single.kernels(inGroups(widenF16, widen[tensor.F16]), inGroups(narrowF16, narrow(tensor.NewF16))),
@@ -28,8 +28,9 @@ const vectorBytes = 32
 
 // assembly is the generated functions for one type. Their strides are in bytes.
 type assembly[T float] struct {
-	multiplyTiles func(out, x, y, c *T, mask *int32,
-		rows, cols, depth, ldo, ldx, ldy, ldc, panel, ahead, aheadStep, aheadTurn, flags int, alpha, beta T)
+	multiplyTiles func(out, x, y, c, next *T, mask *int32,
+		rows, cols, depth, ldo, ldx, ldy, ldc, panel, ahead, aheadStep, aheadTurn, ldn, nextRows, nextEach, flags int, alpha, beta T)
+	streamPanels     func(out, x, y *T, rows, panels, ldo, ldx, ldy int)
 	dotRows          func(out, x, y *T, mask *int32, rows, depth, ldy int)
 	transposeSquares func(dst, src *T, down, across, ldd, lds, ahead int)
 	siftGroups       func(hits *byte, values, bars *T, rows, groups int, keep, flip uint64, barPerRow bool)
@@ -38,8 +39,8 @@ type assembly[T float] struct {
 
 func (a *assembly[T]) kernels(widen func([]T, []uint16), narrow func([]uint16, []T)) *kernels[T] {
 	return &kernels[T]{
-		multiply: a.multiply, dot: a.dot, pack: packAVX2[T], transpose: a.transpose, sift: a.sift, lead: a.lead,
-		widen: widen, narrow: narrow,
+		multiply: a.multiply, stream: a.stream, dot: a.dot, pack: packAVX2[T], transpose: a.transpose,
+		sift: a.sift, lead: a.lead, widen: widen, narrow: narrow,
 	}
 }
 
@@ -60,7 +61,7 @@ const farAhead = 4096
 func (a *assembly[T]) multiply(b *block[T]) {
 	size := sizeOf[T]()
 	out := b.out.start(b.rows, b.cols)
-	x, y, c, ldc := out, out, out, b.out.stride // harmless to prefetch
+	x, y, c, next, ldc := out, out, out, out, b.out.stride // harmless to prefetch
 	if b.depth > 0 {
 		width := lineBytes / size
 		last := (b.cols - 1) / width
@@ -72,15 +73,38 @@ func (a *assembly[T]) multiply(b *block[T]) {
 	} else if b.steps&addScalars != 0 {
 		c, ldc = b.c.start(b.rows, 1), b.c.stride
 	}
-	// The next strip of x is prefetched a line from each row in turn, or in the
-	// order of memory if it is contiguous.
+	if b.nextRows > 0 {
+		next = &b.next.data[0]
+	}
+	// A strip of many tiles fetches the next strip of x as it goes. In a short one the
+	// last tile does: a line from each row in turn, or in the order of memory if x is
+	// contiguous.
 	ldx := b.x.stride * size
 	ahead, step, turn := mr*ldx, ldx, lineBytes-mr*ldx
 	if b.x.stride == b.depth {
 		ahead, step, turn = max(ahead, farAhead), lineBytes, 0
 	}
-	a.multiplyTiles(out, x, y, c, lastMask(b.cols*size), b.rows, b.cols, b.depth,
-		b.out.stride*size, ldx, b.y.stride*size, ldc*size, b.panel*size, ahead, step, turn, int(b.steps), b.alpha, b.beta)
+	if b.cols*size >= (mr+1)*lineBytes {
+		ahead = 2 * lineBytes
+	}
+	a.multiplyTiles(out, x, y, c, next, lastMask(b.cols*size), b.rows, b.cols, b.depth,
+		b.out.stride*size, ldx, b.y.stride*size, ldc*size, b.panel*size, ahead, step, turn,
+		b.next.stride*size, b.nextRows, ceilDiv(b.nextRows, ceilDiv(b.rows, mr)), int(b.steps), b.alpha, b.beta)
+}
+
+func (a *assembly[T]) stream(b *block[T]) {
+	size := sizeOf[T]()
+	width := lineBytes / size
+	whole := b.cols / width * width
+	if whole > 0 {
+		a.streamPanels(b.out.start(b.rows, whole), b.x.start(b.rows, streamDepth), b.y.start(streamDepth, whole),
+			b.rows, whole/width, b.out.stride*size, b.x.stride*size, b.y.stride*size)
+	}
+	if whole < b.cols {
+		edge := *b
+		edge.cols, edge.out, edge.y = b.cols-whole, b.out.from(0, whole), b.y.from(0, whole)
+		a.multiply(&edge)
+	}
 }
 
 func (a *assembly[T]) dot(out, x []T, y view[T]) {

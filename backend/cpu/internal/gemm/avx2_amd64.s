@@ -4,23 +4,42 @@
 
 #include "textflag.h"
 
-// func multiplyF32(out *float32, x *float32, y *float32, c *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, flags int, alpha float32, beta float32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·multiplyF32(SB), NOSPLIT, $0-144
-	MOVQ ldx+72(FP), SI
-	MOVQ ldy+80(FP), DI
+// func multiplyF32(out *float32, x *float32, y *float32, c *float32, next *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float32, beta float32)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·multiplyF32(SB), NOSPLIT, $0-176
+	MOVQ ldx+80(FP), SI
+	MOVQ ldy+88(FP), DI
 
 strip:
-	MOVQ out+0(FP), AX
-	MOVQ c+24(FP), CX
-	MOVQ y+16(FP), DX
-	MOVQ cols+48(FP), BX
-	CMPQ rows+40(FP), $0x06
-	JL   rows6_not
-	CMPQ BX, $0x00000010
-	JL   rows6_whole_end
+	MOVQ    out+0(FP), AX
+	MOVQ    c+24(FP), CX
+	MOVQ    y+16(FP), DX
+	MOVQ    cols+56(FP), BX
+	MOVQ    nextEach+152(FP), R8
+	CMPQ    R8, nextRows+144(FP)
+	CMOVQGT nextRows+144(FP), R8
+	MOVQ    R8, nextEach+152(FP)
+	SUBQ    R8, nextRows+144(FP)
+	CMPQ    rows+48(FP), $0x06
+	JL      rows6_not
+	CMPQ    BX, $0x00000010
+	JL      rows6_whole_end
 
 rows6_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows6_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows6_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows6_fetch
+
+rows6_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -37,11 +56,11 @@ rows6_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows6_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -60,7 +79,7 @@ rows6_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -74,16 +93,26 @@ rows6_whole:
 	PREFETCHT0 63(R12)
 
 rows6_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows6_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows6_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000010
-	JL   rows6_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x04, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows6_whole_fetches
+	MOVQ $-6, R14
+
+rows6_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000010
+	JL    rows6_whole_line_end
 
 rows6_whole_line:
 	VMOVUPS      (R9), Y12
@@ -106,9 +135,8 @@ rows6_whole_line:
 	VBROADCASTSS (R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 4(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -127,7 +155,7 @@ rows6_whole_line:
 	VBROADCASTSS 4(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 8(R8), Y14
@@ -148,11 +176,10 @@ rows6_whole_line:
 	VBROADCASTSS 8(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 12(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -171,7 +198,7 @@ rows6_whole_line:
 	VBROADCASTSS 12(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 16(R8), Y14
@@ -192,9 +219,8 @@ rows6_whole_line:
 	VBROADCASTSS 16(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 20(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -213,7 +239,7 @@ rows6_whole_line:
 	VBROADCASTSS 20(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -236,9 +262,8 @@ rows6_whole_line:
 	VBROADCASTSS 24(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 28(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -257,7 +282,7 @@ rows6_whole_line:
 	VBROADCASTSS 28(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -280,9 +305,8 @@ rows6_whole_line:
 	VBROADCASTSS 32(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 36(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -301,7 +325,7 @@ rows6_whole_line:
 	VBROADCASTSS 36(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 40(R8), Y14
@@ -322,11 +346,10 @@ rows6_whole_line:
 	VBROADCASTSS 40(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 44(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -345,7 +368,7 @@ rows6_whole_line:
 	VBROADCASTSS 44(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 48(R8), Y14
@@ -366,9 +389,8 @@ rows6_whole_line:
 	VBROADCASTSS 48(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 52(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -387,7 +409,7 @@ rows6_whole_line:
 	VBROADCASTSS 52(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -410,9 +432,8 @@ rows6_whole_line:
 	VBROADCASTSS 56(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 60(R8), Y14
 	VFMADD231PS  Y14, Y12, Y0
 	VFMADD231PS  Y14, Y13, Y1
@@ -431,10 +452,11 @@ rows6_whole_line:
 	VBROADCASTSS 60(R10)(SI*2), Y14
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000010, R11
@@ -474,10 +496,10 @@ rows6_whole_step:
 	JNZ          rows6_whole_step
 
 rows6_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows6_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y12
 	VADDPS  Y12, Y0, Y0
 	VMOVUPS 32(R8), Y12
@@ -509,9 +531,9 @@ rows6_whole_summed:
 	VADDPS  Y12, Y11, Y11
 
 rows6_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y12
+	VBROADCASTSS alpha+168(FP), Y12
 	VMULPS       Y12, Y0, Y0
 	VMULPS       Y12, Y1, Y1
 	VMULPS       Y12, Y2, Y2
@@ -526,11 +548,11 @@ rows6_whole_flag1:
 	VMULPS       Y12, Y11, Y11
 
 rows6_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_whole_flag4
-	VBROADCASTSS beta+140(FP), Y12
+	VBROADCASTSS beta+172(FP), Y12
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y13
 	VFMADD231PS  Y13, Y12, Y0
 	VMOVUPS      32(R8), Y13
@@ -562,11 +584,11 @@ rows6_whole_flag2:
 	VFMADD231PS  Y13, Y12, Y11
 
 rows6_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_whole_flag8
-	VBROADCASTSS beta+140(FP), Y12
+	VBROADCASTSS beta+172(FP), Y12
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y13
 	VFMADD231PS  Y13, Y12, Y0
 	VFMADD231PS  Y13, Y12, Y1
@@ -593,7 +615,7 @@ rows6_whole_flag4:
 
 rows6_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -612,8 +634,8 @@ rows6_whole_flag8:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows6_c_stays
 	ADDQ    $0x40, CX
 
@@ -625,7 +647,7 @@ rows6_c_stays:
 rows6_whole_end:
 	TESTQ      BX, BX
 	JZ         next
-	MOVQ       mask+32(FP), R8
+	MOVQ       mask+40(FP), R8
 	VMOVUPS    (R8), Y0
 	CMPQ       BX, $0x08
 	JLE        rows6_narrow
@@ -644,11 +666,11 @@ rows6_whole_end:
 	MOVQ       x+8(FP), R8
 	LEAQ       (R8)(SI*2), R9
 	ADDQ       SI, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows6_wide_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -667,7 +689,7 @@ rows6_whole_end:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -681,16 +703,25 @@ rows6_whole_end:
 	PREFETCHT0 63(R11)
 
 rows6_wide_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
 	JG   rows6_wide_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows6_wide_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000010
-	JL   rows6_wide_line_end
+	SHRQ $0x04, BX
+	SUBQ $0x02, BX
+	CMPQ BX, $0x06
+	JCS  rows6_wide_fetches
+	MOVQ $-6, BX
+
+rows6_wide_fetches:
+	ADDQ  $0x06, BX
+	IMULQ SI, BX
+	CMPQ  R10, $0x00000010
+	JL    rows6_wide_line_end
 
 rows6_wide_line:
 	VMOVUPS      (DX), Y13
@@ -713,9 +744,8 @@ rows6_wide_line:
 	VBROADCASTSS (R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 4(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -734,7 +764,7 @@ rows6_wide_line:
 	VBROADCASTSS 4(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 8(R8), Y15
@@ -755,11 +785,10 @@ rows6_wide_line:
 	VBROADCASTSS 8(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 12(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -778,7 +807,7 @@ rows6_wide_line:
 	VBROADCASTSS 12(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 16(R8), Y15
@@ -799,9 +828,8 @@ rows6_wide_line:
 	VBROADCASTSS 16(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 20(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -820,7 +848,7 @@ rows6_wide_line:
 	VBROADCASTSS 20(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -843,9 +871,8 @@ rows6_wide_line:
 	VBROADCASTSS 24(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 28(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -864,7 +891,7 @@ rows6_wide_line:
 	VBROADCASTSS 28(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -887,9 +914,8 @@ rows6_wide_line:
 	VBROADCASTSS 32(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 36(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -908,7 +934,7 @@ rows6_wide_line:
 	VBROADCASTSS 36(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 40(R8), Y15
@@ -929,11 +955,10 @@ rows6_wide_line:
 	VBROADCASTSS 40(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 44(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -952,7 +977,7 @@ rows6_wide_line:
 	VBROADCASTSS 44(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 48(R8), Y15
@@ -973,9 +998,8 @@ rows6_wide_line:
 	VBROADCASTSS 48(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 52(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -994,7 +1018,7 @@ rows6_wide_line:
 	VBROADCASTSS 52(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -1017,9 +1041,8 @@ rows6_wide_line:
 	VBROADCASTSS 56(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPS   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 60(R8), Y15
 	VFMADD231PS  Y15, Y13, Y1
 	VFMADD231PS  Y15, Y14, Y2
@@ -1038,10 +1061,11 @@ rows6_wide_line:
 	VBROADCASTSS 60(R9)(SI*2), Y15
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000010, R10
@@ -1081,10 +1105,10 @@ rows6_wide_step:
 	JNZ          rows6_wide_step
 
 rows6_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows6_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y13
 	VADDPS     Y13, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y13
@@ -1116,9 +1140,9 @@ rows6_wide_summed:
 	VADDPS     Y13, Y12, Y12
 
 rows6_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y13
+	VBROADCASTSS alpha+168(FP), Y13
 	VMULPS       Y13, Y1, Y1
 	VMULPS       Y13, Y2, Y2
 	VMULPS       Y13, Y3, Y3
@@ -1133,11 +1157,11 @@ rows6_wide_flag1:
 	VMULPS       Y13, Y12, Y12
 
 rows6_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_wide_flag4
-	VBROADCASTSS beta+140(FP), Y13
+	VBROADCASTSS beta+172(FP), Y13
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y14
 	VFMADD231PS  Y14, Y13, Y1
 	VMASKMOVPS   32(DX), Y0, Y14
@@ -1169,10 +1193,10 @@ rows6_wide_flag2:
 	VFMADD231PS  Y14, Y13, Y12
 
 rows6_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_wide_flag8
-	VBROADCASTSS beta+140(FP), Y13
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y13
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y14
 	VFMADD231PS  Y14, Y13, Y1
 	VFMADD231PS  Y14, Y13, Y2
@@ -1198,7 +1222,7 @@ rows6_wide_flag4:
 	VFMADD231PS  Y14, Y13, Y12
 
 rows6_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -1228,11 +1252,11 @@ rows6_narrow:
 	MOVQ       x+8(FP), R8
 	LEAQ       (R8)(SI*2), R9
 	ADDQ       SI, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows6_narrow_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -1251,7 +1275,7 @@ rows6_narrow:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -1265,16 +1289,25 @@ rows6_narrow:
 	PREFETCHT0 63(R11)
 
 rows6_narrow_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
 	JG   rows6_narrow_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows6_narrow_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000010
-	JL   rows6_narrow_line_end
+	SHRQ $0x04, BX
+	SUBQ $0x02, BX
+	CMPQ BX, $0x06
+	JCS  rows6_narrow_fetches
+	MOVQ $-6, BX
+
+rows6_narrow_fetches:
+	ADDQ  $0x06, BX
+	IMULQ SI, BX
+	CMPQ  R10, $0x00000010
+	JL    rows6_narrow_line_end
 
 rows6_narrow_line:
 	VMASKMOVPS   (DX), Y0, Y7
@@ -1290,8 +1323,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS (R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 4(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 4(R8)(SI*1), Y8
@@ -1304,7 +1336,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 4(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 8(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1318,10 +1350,9 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 8(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 12(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 12(R8)(SI*1), Y8
@@ -1334,7 +1365,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 12(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 16(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1348,8 +1379,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 16(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 20(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 20(R8)(SI*1), Y8
@@ -1362,7 +1392,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 20(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPS   (DX), Y0, Y7
@@ -1378,8 +1408,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 24(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 28(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 28(R8)(SI*1), Y8
@@ -1392,7 +1421,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 28(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPS   (DX), Y0, Y7
@@ -1408,8 +1437,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 32(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 36(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 36(R8)(SI*1), Y8
@@ -1422,7 +1450,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 36(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 40(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1436,10 +1464,9 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 40(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 44(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 44(R8)(SI*1), Y8
@@ -1452,7 +1479,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 44(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 48(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1466,8 +1493,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 48(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 52(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 52(R8)(SI*1), Y8
@@ -1480,7 +1506,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 52(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPS   (DX), Y0, Y7
@@ -1496,8 +1522,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 56(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPS   (DX), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 60(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VBROADCASTSS 60(R8)(SI*1), Y8
@@ -1510,10 +1535,11 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y5
 	VBROADCASTSS 60(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000010, R10
@@ -1546,10 +1572,10 @@ rows6_narrow_step:
 	JNZ          rows6_narrow_step
 
 rows6_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows6_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y7
 	VADDPS     Y7, Y1, Y1
 	ADDQ       BX, DX
@@ -1569,9 +1595,9 @@ rows6_narrow_summed:
 	VADDPS     Y7, Y6, Y6
 
 rows6_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y7
+	VBROADCASTSS alpha+168(FP), Y7
 	VMULPS       Y7, Y1, Y1
 	VMULPS       Y7, Y2, Y2
 	VMULPS       Y7, Y3, Y3
@@ -1580,11 +1606,11 @@ rows6_narrow_flag1:
 	VMULPS       Y7, Y6, Y6
 
 rows6_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y7
+	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PS  Y8, Y7, Y1
 	ADDQ         BX, DX
@@ -1604,10 +1630,10 @@ rows6_narrow_flag2:
 	VFMADD231PS  Y8, Y7, Y6
 
 rows6_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y7
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y7
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	ADDQ         DX, CX
@@ -1627,7 +1653,7 @@ rows6_narrow_flag4:
 	VFMADD231PS  Y8, Y7, Y6
 
 rows6_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
@@ -1642,12 +1668,26 @@ rows6_narrow_flag8:
 	JMP        next
 
 rows6_not:
-	CMPQ rows+40(FP), $0x05
+	CMPQ rows+48(FP), $0x05
 	JL   rows5_not
 	CMPQ BX, $0x00000010
 	JL   rows5_whole_end
 
 rows5_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows5_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows5_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows5_fetch
+
+rows5_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -1662,11 +1702,11 @@ rows5_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows5_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -1682,7 +1722,7 @@ rows5_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -1694,16 +1734,26 @@ rows5_whole:
 	PREFETCHT0 63(R12)
 
 rows5_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows5_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows5_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000010
-	JL   rows5_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x04, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows5_whole_fetches
+	MOVQ $-6, R14
+
+rows5_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000010
+	JL    rows5_whole_line_end
 
 rows5_whole_line:
 	VMOVUPS      (R9), Y10
@@ -1723,9 +1773,8 @@ rows5_whole_line:
 	VBROADCASTSS (R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 4(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1741,7 +1790,7 @@ rows5_whole_line:
 	VBROADCASTSS 4(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 8(R8), Y12
@@ -1759,11 +1808,10 @@ rows5_whole_line:
 	VBROADCASTSS 8(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 12(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1779,7 +1827,7 @@ rows5_whole_line:
 	VBROADCASTSS 12(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 16(R8), Y12
@@ -1797,9 +1845,8 @@ rows5_whole_line:
 	VBROADCASTSS 16(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 20(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1815,7 +1862,7 @@ rows5_whole_line:
 	VBROADCASTSS 20(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -1835,9 +1882,8 @@ rows5_whole_line:
 	VBROADCASTSS 24(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 28(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1853,7 +1899,7 @@ rows5_whole_line:
 	VBROADCASTSS 28(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -1873,9 +1919,8 @@ rows5_whole_line:
 	VBROADCASTSS 32(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 36(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1891,7 +1936,7 @@ rows5_whole_line:
 	VBROADCASTSS 36(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 40(R8), Y12
@@ -1909,11 +1954,10 @@ rows5_whole_line:
 	VBROADCASTSS 40(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 44(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1929,7 +1973,7 @@ rows5_whole_line:
 	VBROADCASTSS 44(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 48(R8), Y12
@@ -1947,9 +1991,8 @@ rows5_whole_line:
 	VBROADCASTSS 48(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 52(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -1965,7 +2008,7 @@ rows5_whole_line:
 	VBROADCASTSS 52(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -1985,9 +2028,8 @@ rows5_whole_line:
 	VBROADCASTSS 56(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 60(R8), Y12
 	VFMADD231PS  Y12, Y10, Y0
 	VFMADD231PS  Y12, Y11, Y1
@@ -2003,10 +2045,11 @@ rows5_whole_line:
 	VBROADCASTSS 60(R10)(SI*1), Y12
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000010, R11
@@ -2043,10 +2086,10 @@ rows5_whole_step:
 	JNZ          rows5_whole_step
 
 rows5_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows5_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y10
 	VADDPS  Y10, Y0, Y0
 	VMOVUPS 32(R8), Y10
@@ -2073,9 +2116,9 @@ rows5_whole_summed:
 	VADDPS  Y10, Y9, Y9
 
 rows5_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y10
+	VBROADCASTSS alpha+168(FP), Y10
 	VMULPS       Y10, Y0, Y0
 	VMULPS       Y10, Y1, Y1
 	VMULPS       Y10, Y2, Y2
@@ -2088,11 +2131,11 @@ rows5_whole_flag1:
 	VMULPS       Y10, Y9, Y9
 
 rows5_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_whole_flag4
-	VBROADCASTSS beta+140(FP), Y10
+	VBROADCASTSS beta+172(FP), Y10
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y11
 	VFMADD231PS  Y11, Y10, Y0
 	VMOVUPS      32(R8), Y11
@@ -2119,11 +2162,11 @@ rows5_whole_flag2:
 	VFMADD231PS  Y11, Y10, Y9
 
 rows5_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_whole_flag8
-	VBROADCASTSS beta+140(FP), Y10
+	VBROADCASTSS beta+172(FP), Y10
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y11
 	VFMADD231PS  Y11, Y10, Y0
 	VFMADD231PS  Y11, Y10, Y1
@@ -2146,7 +2189,7 @@ rows5_whole_flag4:
 
 rows5_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -2162,8 +2205,8 @@ rows5_whole_flag8:
 	VMOVUPS Y8, (R8)
 	VMOVUPS Y9, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows5_c_stays
 	ADDQ    $0x40, CX
 
@@ -2175,7 +2218,7 @@ rows5_c_stays:
 rows5_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
 	JLE     rows5_narrow
@@ -2192,7 +2235,7 @@ rows5_whole_end:
 	MOVQ    x+8(FP), BX
 	LEAQ    (BX)(SI*2), R8
 	ADDQ    SI, R8
-	MOVQ    depth+56(FP), R9
+	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
 	JZ      rows5_wide_summed
 
@@ -2222,10 +2265,10 @@ rows5_wide_step:
 	JNZ          rows5_wide_step
 
 rows5_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows5_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y11
 	VADDPS     Y11, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y11
@@ -2252,9 +2295,9 @@ rows5_wide_summed:
 	VADDPS     Y11, Y10, Y10
 
 rows5_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y11
+	VBROADCASTSS alpha+168(FP), Y11
 	VMULPS       Y11, Y1, Y1
 	VMULPS       Y11, Y2, Y2
 	VMULPS       Y11, Y3, Y3
@@ -2267,11 +2310,11 @@ rows5_wide_flag1:
 	VMULPS       Y11, Y10, Y10
 
 rows5_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_wide_flag4
-	VBROADCASTSS beta+140(FP), Y11
+	VBROADCASTSS beta+172(FP), Y11
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y12
 	VFMADD231PS  Y12, Y11, Y1
 	VMASKMOVPS   32(DX), Y0, Y12
@@ -2298,10 +2341,10 @@ rows5_wide_flag2:
 	VFMADD231PS  Y12, Y11, Y10
 
 rows5_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_wide_flag8
-	VBROADCASTSS beta+140(FP), Y11
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y11
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y12
 	VFMADD231PS  Y12, Y11, Y1
 	VFMADD231PS  Y12, Y11, Y2
@@ -2323,7 +2366,7 @@ rows5_wide_flag4:
 	VFMADD231PS  Y12, Y11, Y10
 
 rows5_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -2349,7 +2392,7 @@ rows5_narrow:
 	MOVQ   x+8(FP), BX
 	LEAQ   (BX)(SI*2), R8
 	ADDQ   SI, R8
-	MOVQ   depth+56(FP), R9
+	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
 	JZ     rows5_narrow_summed
 
@@ -2373,10 +2416,10 @@ rows5_narrow_step:
 	JNZ          rows5_narrow_step
 
 rows5_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows5_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y6
 	VADDPS     Y6, Y1, Y1
 	ADDQ       BX, DX
@@ -2393,9 +2436,9 @@ rows5_narrow_summed:
 	VADDPS     Y6, Y5, Y5
 
 rows5_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y6
+	VBROADCASTSS alpha+168(FP), Y6
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
 	VMULPS       Y6, Y3, Y3
@@ -2403,11 +2446,11 @@ rows5_narrow_flag1:
 	VMULPS       Y6, Y5, Y5
 
 rows5_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y6
+	VBROADCASTSS beta+172(FP), Y6
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PS  Y7, Y6, Y1
 	ADDQ         BX, DX
@@ -2424,10 +2467,10 @@ rows5_narrow_flag2:
 	VFMADD231PS  Y7, Y6, Y5
 
 rows5_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y6
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y6
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y7
 	VFMADD231PS  Y7, Y6, Y1
 	ADDQ         DX, CX
@@ -2444,7 +2487,7 @@ rows5_narrow_flag4:
 	VFMADD231PS  Y7, Y6, Y5
 
 rows5_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
@@ -2457,12 +2500,26 @@ rows5_narrow_flag8:
 	JMP        next
 
 rows5_not:
-	CMPQ rows+40(FP), $0x04
+	CMPQ rows+48(FP), $0x04
 	JL   rows4_not
 	CMPQ BX, $0x00000010
 	JL   rows4_whole_end
 
 rows4_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows4_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows4_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows4_fetch
+
+rows4_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -2475,11 +2532,11 @@ rows4_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows4_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -2492,7 +2549,7 @@ rows4_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -2502,16 +2559,26 @@ rows4_whole:
 	PREFETCHT0 63(R12)
 
 rows4_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows4_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows4_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000010
-	JL   rows4_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x04, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows4_whole_fetches
+	MOVQ $-6, R14
+
+rows4_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000010
+	JL    rows4_whole_line_end
 
 rows4_whole_line:
 	VMOVUPS      (R9), Y8
@@ -2528,9 +2595,8 @@ rows4_whole_line:
 	VBROADCASTSS (R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 4(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2543,7 +2609,7 @@ rows4_whole_line:
 	VBROADCASTSS 4(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 8(R8), Y10
@@ -2558,11 +2624,10 @@ rows4_whole_line:
 	VBROADCASTSS 8(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 12(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2575,7 +2640,7 @@ rows4_whole_line:
 	VBROADCASTSS 12(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 16(R8), Y10
@@ -2590,9 +2655,8 @@ rows4_whole_line:
 	VBROADCASTSS 16(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 20(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2605,7 +2669,7 @@ rows4_whole_line:
 	VBROADCASTSS 20(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -2622,9 +2686,8 @@ rows4_whole_line:
 	VBROADCASTSS 24(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 28(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2637,7 +2700,7 @@ rows4_whole_line:
 	VBROADCASTSS 28(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -2654,9 +2717,8 @@ rows4_whole_line:
 	VBROADCASTSS 32(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 36(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2669,7 +2731,7 @@ rows4_whole_line:
 	VBROADCASTSS 36(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 40(R8), Y10
@@ -2684,11 +2746,10 @@ rows4_whole_line:
 	VBROADCASTSS 40(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 44(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2701,7 +2762,7 @@ rows4_whole_line:
 	VBROADCASTSS 44(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 48(R8), Y10
@@ -2716,9 +2777,8 @@ rows4_whole_line:
 	VBROADCASTSS 48(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 52(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2731,7 +2791,7 @@ rows4_whole_line:
 	VBROADCASTSS 52(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -2748,9 +2808,8 @@ rows4_whole_line:
 	VBROADCASTSS 56(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 60(R8), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y1
@@ -2763,10 +2822,11 @@ rows4_whole_line:
 	VBROADCASTSS 60(R10), Y10
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000010, R11
@@ -2800,10 +2860,10 @@ rows4_whole_step:
 	JNZ          rows4_whole_step
 
 rows4_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows4_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y8
 	VADDPS  Y8, Y0, Y0
 	VMOVUPS 32(R8), Y8
@@ -2825,9 +2885,9 @@ rows4_whole_summed:
 	VADDPS  Y8, Y7, Y7
 
 rows4_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y8
+	VBROADCASTSS alpha+168(FP), Y8
 	VMULPS       Y8, Y0, Y0
 	VMULPS       Y8, Y1, Y1
 	VMULPS       Y8, Y2, Y2
@@ -2838,11 +2898,11 @@ rows4_whole_flag1:
 	VMULPS       Y8, Y7, Y7
 
 rows4_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_whole_flag4
-	VBROADCASTSS beta+140(FP), Y8
+	VBROADCASTSS beta+172(FP), Y8
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      32(R8), Y9
@@ -2864,11 +2924,11 @@ rows4_whole_flag2:
 	VFMADD231PS  Y9, Y8, Y7
 
 rows4_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_whole_flag8
-	VBROADCASTSS beta+140(FP), Y8
+	VBROADCASTSS beta+172(FP), Y8
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VFMADD231PS  Y9, Y8, Y1
@@ -2887,7 +2947,7 @@ rows4_whole_flag4:
 
 rows4_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -2900,8 +2960,8 @@ rows4_whole_flag8:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows4_c_stays
 	ADDQ    $0x40, CX
 
@@ -2913,7 +2973,7 @@ rows4_c_stays:
 rows4_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
 	JLE     rows4_narrow
@@ -2928,7 +2988,7 @@ rows4_whole_end:
 	MOVQ    x+8(FP), BX
 	LEAQ    (BX)(SI*2), R8
 	ADDQ    SI, R8
-	MOVQ    depth+56(FP), R9
+	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
 	JZ      rows4_wide_summed
 
@@ -2955,10 +3015,10 @@ rows4_wide_step:
 	JNZ          rows4_wide_step
 
 rows4_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows4_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y9
 	VADDPS     Y9, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y9
@@ -2980,9 +3040,9 @@ rows4_wide_summed:
 	VADDPS     Y9, Y8, Y8
 
 rows4_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y9
+	VBROADCASTSS alpha+168(FP), Y9
 	VMULPS       Y9, Y1, Y1
 	VMULPS       Y9, Y2, Y2
 	VMULPS       Y9, Y3, Y3
@@ -2993,11 +3053,11 @@ rows4_wide_flag1:
 	VMULPS       Y9, Y8, Y8
 
 rows4_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_wide_flag4
-	VBROADCASTSS beta+140(FP), Y9
+	VBROADCASTSS beta+172(FP), Y9
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y10
 	VFMADD231PS  Y10, Y9, Y1
 	VMASKMOVPS   32(DX), Y0, Y10
@@ -3019,10 +3079,10 @@ rows4_wide_flag2:
 	VFMADD231PS  Y10, Y9, Y8
 
 rows4_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_wide_flag8
-	VBROADCASTSS beta+140(FP), Y9
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y9
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y10
 	VFMADD231PS  Y10, Y9, Y1
 	VFMADD231PS  Y10, Y9, Y2
@@ -3040,7 +3100,7 @@ rows4_wide_flag4:
 	VFMADD231PS  Y10, Y9, Y8
 
 rows4_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -3062,7 +3122,7 @@ rows4_narrow:
 	MOVQ   x+8(FP), BX
 	LEAQ   (BX)(SI*2), R8
 	ADDQ   SI, R8
-	MOVQ   depth+56(FP), R9
+	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
 	JZ     rows4_narrow_summed
 
@@ -3084,10 +3144,10 @@ rows4_narrow_step:
 	JNZ          rows4_narrow_step
 
 rows4_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows4_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y5
 	VADDPS     Y5, Y1, Y1
 	ADDQ       BX, DX
@@ -3101,20 +3161,20 @@ rows4_narrow_summed:
 	VADDPS     Y5, Y4, Y4
 
 rows4_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y5
+	VBROADCASTSS alpha+168(FP), Y5
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
 rows4_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y5
+	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PS  Y6, Y5, Y1
 	ADDQ         BX, DX
@@ -3128,10 +3188,10 @@ rows4_narrow_flag2:
 	VFMADD231PS  Y6, Y5, Y4
 
 rows4_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y5
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y5
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y6
 	VFMADD231PS  Y6, Y5, Y1
 	ADDQ         DX, CX
@@ -3145,7 +3205,7 @@ rows4_narrow_flag4:
 	VFMADD231PS  Y6, Y5, Y4
 
 rows4_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
@@ -3156,12 +3216,26 @@ rows4_narrow_flag8:
 	JMP        next
 
 rows4_not:
-	CMPQ rows+40(FP), $0x03
+	CMPQ rows+48(FP), $0x03
 	JL   rows3_not
 	CMPQ BX, $0x00000010
 	JL   rows3_whole_end
 
 rows3_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows3_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows3_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows3_fetch
+
+rows3_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -3170,11 +3244,11 @@ rows3_whole:
 	VXORPS     Y5, Y5, Y5
 	MOVQ       x+8(FP), R8
 	MOVQ       DX, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows3_whole_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -3184,7 +3258,7 @@ rows3_whole:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -3192,16 +3266,26 @@ rows3_whole:
 	PREFETCHT0 63(R11)
 
 rows3_whole_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
 	JG   rows3_whole_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows3_whole_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000010
-	JL   rows3_whole_line_end
+	MOVQ BX, R13
+	SHRQ $0x04, R13
+	SUBQ $0x02, R13
+	CMPQ R13, $0x06
+	JCS  rows3_whole_fetches
+	MOVQ $-6, R13
+
+rows3_whole_fetches:
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	CMPQ  R10, $0x00000010
+	JL    rows3_whole_line_end
 
 rows3_whole_line:
 	VMOVUPS      (R9), Y6
@@ -3215,9 +3299,8 @@ rows3_whole_line:
 	VBROADCASTSS (R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 4(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3227,7 +3310,7 @@ rows3_whole_line:
 	VBROADCASTSS 4(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 8(R8), Y8
@@ -3239,11 +3322,10 @@ rows3_whole_line:
 	VBROADCASTSS 8(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 12(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3253,7 +3335,7 @@ rows3_whole_line:
 	VBROADCASTSS 12(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 16(R8), Y8
@@ -3265,9 +3347,8 @@ rows3_whole_line:
 	VBROADCASTSS 16(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 20(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3277,7 +3358,7 @@ rows3_whole_line:
 	VBROADCASTSS 20(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -3291,9 +3372,8 @@ rows3_whole_line:
 	VBROADCASTSS 24(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 28(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3303,7 +3383,7 @@ rows3_whole_line:
 	VBROADCASTSS 28(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -3317,9 +3397,8 @@ rows3_whole_line:
 	VBROADCASTSS 32(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 36(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3329,7 +3408,7 @@ rows3_whole_line:
 	VBROADCASTSS 36(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 40(R8), Y8
@@ -3341,11 +3420,10 @@ rows3_whole_line:
 	VBROADCASTSS 40(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 44(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3355,7 +3433,7 @@ rows3_whole_line:
 	VBROADCASTSS 44(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 48(R8), Y8
@@ -3367,9 +3445,8 @@ rows3_whole_line:
 	VBROADCASTSS 48(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 52(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3379,7 +3456,7 @@ rows3_whole_line:
 	VBROADCASTSS 52(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -3393,9 +3470,8 @@ rows3_whole_line:
 	VBROADCASTSS 56(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 60(R8), Y8
 	VFMADD231PS  Y8, Y6, Y0
 	VFMADD231PS  Y8, Y7, Y1
@@ -3405,10 +3481,11 @@ rows3_whole_line:
 	VBROADCASTSS 60(R8)(SI*2), Y8
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(R13*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	SUBQ         $0x00000010, R10
 	CMPQ         R10, $0x00000010
@@ -3437,10 +3514,10 @@ rows3_whole_step:
 	JNZ          rows3_whole_step
 
 rows3_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows3_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y6
 	VADDPS  Y6, Y0, Y0
 	VMOVUPS 32(R8), Y6
@@ -3457,9 +3534,9 @@ rows3_whole_summed:
 	VADDPS  Y6, Y5, Y5
 
 rows3_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y6
+	VBROADCASTSS alpha+168(FP), Y6
 	VMULPS       Y6, Y0, Y0
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
@@ -3468,11 +3545,11 @@ rows3_whole_flag1:
 	VMULPS       Y6, Y5, Y5
 
 rows3_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_whole_flag4
-	VBROADCASTSS beta+140(FP), Y6
+	VBROADCASTSS beta+172(FP), Y6
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y7
 	VFMADD231PS  Y7, Y6, Y0
 	VMOVUPS      32(R8), Y7
@@ -3489,11 +3566,11 @@ rows3_whole_flag2:
 	VFMADD231PS  Y7, Y6, Y5
 
 rows3_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_whole_flag8
-	VBROADCASTSS beta+140(FP), Y6
+	VBROADCASTSS beta+172(FP), Y6
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y7
 	VFMADD231PS  Y7, Y6, Y0
 	VFMADD231PS  Y7, Y6, Y1
@@ -3508,7 +3585,7 @@ rows3_whole_flag4:
 
 rows3_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -3518,8 +3595,8 @@ rows3_whole_flag8:
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows3_c_stays
 	ADDQ    $0x40, CX
 
@@ -3531,7 +3608,7 @@ rows3_c_stays:
 rows3_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
 	JLE     rows3_narrow
@@ -3542,7 +3619,7 @@ rows3_whole_end:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows3_wide_summed
 
@@ -3565,10 +3642,10 @@ rows3_wide_step:
 	JNZ          rows3_wide_step
 
 rows3_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows3_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y7
 	VADDPS     Y7, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y7
@@ -3585,9 +3662,9 @@ rows3_wide_summed:
 	VADDPS     Y7, Y6, Y6
 
 rows3_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y7
+	VBROADCASTSS alpha+168(FP), Y7
 	VMULPS       Y7, Y1, Y1
 	VMULPS       Y7, Y2, Y2
 	VMULPS       Y7, Y3, Y3
@@ -3596,11 +3673,11 @@ rows3_wide_flag1:
 	VMULPS       Y7, Y6, Y6
 
 rows3_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_wide_flag4
-	VBROADCASTSS beta+140(FP), Y7
+	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VMASKMOVPS   32(DX), Y0, Y8
@@ -3617,10 +3694,10 @@ rows3_wide_flag2:
 	VFMADD231PS  Y8, Y7, Y6
 
 rows3_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_wide_flag8
-	VBROADCASTSS beta+140(FP), Y7
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y7
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y8
 	VFMADD231PS  Y8, Y7, Y1
 	VFMADD231PS  Y8, Y7, Y2
@@ -3634,7 +3711,7 @@ rows3_wide_flag4:
 	VFMADD231PS  Y8, Y7, Y6
 
 rows3_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -3650,7 +3727,7 @@ rows3_narrow:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows3_narrow_summed
 
@@ -3669,10 +3746,10 @@ rows3_narrow_step:
 	JNZ          rows3_narrow_step
 
 rows3_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows3_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y4
 	VADDPS     Y4, Y1, Y1
 	ADDQ       BX, DX
@@ -3683,19 +3760,19 @@ rows3_narrow_summed:
 	VADDPS     Y4, Y3, Y3
 
 rows3_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y4
+	VBROADCASTSS alpha+168(FP), Y4
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
 rows3_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y4
+	VBROADCASTSS beta+172(FP), Y4
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y5
 	VFMADD231PS  Y5, Y4, Y1
 	ADDQ         BX, DX
@@ -3706,10 +3783,10 @@ rows3_narrow_flag2:
 	VFMADD231PS  Y5, Y4, Y3
 
 rows3_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y4
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y4
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y5
 	VFMADD231PS  Y5, Y4, Y1
 	ADDQ         DX, CX
@@ -3720,7 +3797,7 @@ rows3_narrow_flag4:
 	VFMADD231PS  Y5, Y4, Y3
 
 rows3_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
@@ -3729,19 +3806,33 @@ rows3_narrow_flag8:
 	JMP        next
 
 rows3_not:
-	CMPQ rows+40(FP), $0x02
+	CMPQ rows+48(FP), $0x02
 	JL   rows2_not
 	CMPQ BX, $0x00000010
 	JL   rows2_whole_end
 
 rows2_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows2_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows2_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows2_fetch
+
+rows2_fetched:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), R8
 	MOVQ   DX, R9
-	MOVQ   depth+56(FP), R10
+	MOVQ   depth+64(FP), R10
 	TESTQ  R10, R10
 	JZ     rows2_whole_summed
 
@@ -3761,10 +3852,10 @@ rows2_whole_step:
 	JNZ          rows2_whole_step
 
 rows2_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows2_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y4
 	VADDPS  Y4, Y0, Y0
 	VMOVUPS 32(R8), Y4
@@ -3776,20 +3867,20 @@ rows2_whole_summed:
 	VADDPS  Y4, Y3, Y3
 
 rows2_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y4
+	VBROADCASTSS alpha+168(FP), Y4
 	VMULPS       Y4, Y0, Y0
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
 rows2_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_whole_flag4
-	VBROADCASTSS beta+140(FP), Y4
+	VBROADCASTSS beta+172(FP), Y4
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
 	VMOVUPS      32(R8), Y5
@@ -3801,11 +3892,11 @@ rows2_whole_flag2:
 	VFMADD231PS  Y5, Y4, Y3
 
 rows2_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_whole_flag8
-	VBROADCASTSS beta+140(FP), Y4
+	VBROADCASTSS beta+172(FP), Y4
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y5
 	VFMADD231PS  Y5, Y4, Y0
 	VFMADD231PS  Y5, Y4, Y1
@@ -3816,15 +3907,15 @@ rows2_whole_flag4:
 
 rows2_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows2_c_stays
 	ADDQ    $0x40, CX
 
@@ -3836,7 +3927,7 @@ rows2_c_stays:
 rows2_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
 	JLE     rows2_narrow
@@ -3845,7 +3936,7 @@ rows2_whole_end:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows2_wide_summed
 
@@ -3865,10 +3956,10 @@ rows2_wide_step:
 	JNZ          rows2_wide_step
 
 rows2_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows2_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y5
 	VADDPS     Y5, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y5
@@ -3880,20 +3971,20 @@ rows2_wide_summed:
 	VADDPS     Y5, Y4, Y4
 
 rows2_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y5
+	VBROADCASTSS alpha+168(FP), Y5
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
 rows2_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_wide_flag4
-	VBROADCASTSS beta+140(FP), Y5
+	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y6
 	VFMADD231PS  Y6, Y5, Y1
 	VMASKMOVPS   32(DX), Y0, Y6
@@ -3905,10 +3996,10 @@ rows2_wide_flag2:
 	VFMADD231PS  Y6, Y5, Y4
 
 rows2_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_wide_flag8
-	VBROADCASTSS beta+140(FP), Y5
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y5
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y6
 	VFMADD231PS  Y6, Y5, Y1
 	VFMADD231PS  Y6, Y5, Y2
@@ -3918,7 +4009,7 @@ rows2_wide_flag4:
 	VFMADD231PS  Y6, Y5, Y4
 
 rows2_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -3930,7 +4021,7 @@ rows2_narrow:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows2_narrow_summed
 
@@ -3947,10 +4038,10 @@ rows2_narrow_step:
 	JNZ          rows2_narrow_step
 
 rows2_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows2_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y3
 	VADDPS     Y3, Y1, Y1
 	ADDQ       BX, DX
@@ -3958,18 +4049,18 @@ rows2_narrow_summed:
 	VADDPS     Y3, Y2, Y2
 
 rows2_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y3
+	VBROADCASTSS alpha+168(FP), Y3
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
 rows2_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y3
+	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y1
 	ADDQ         BX, DX
@@ -3977,10 +4068,10 @@ rows2_narrow_flag2:
 	VFMADD231PS  Y4, Y3, Y2
 
 rows2_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y3
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y3
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	ADDQ         DX, CX
@@ -3988,24 +4079,38 @@ rows2_narrow_flag4:
 	VFMADD231PS  Y4, Y3, Y2
 
 rows2_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
 	JMP        next
 
 rows2_not:
-	CMPQ rows+40(FP), $0x01
+	CMPQ rows+48(FP), $0x01
 	JL   rows1_not
 	CMPQ BX, $0x00000010
 	JL   rows1_whole_end
 
 rows1_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows1_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows1_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows1_fetch
+
+rows1_fetched:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), R8
 	MOVQ   DX, R9
-	MOVQ   depth+56(FP), R10
+	MOVQ   depth+64(FP), R10
 	TESTQ  R10, R10
 	JZ     rows1_whole_summed
 
@@ -4022,51 +4127,51 @@ rows1_whole_step:
 	JNZ          rows1_whole_step
 
 rows1_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows1_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y2
 	VADDPS  Y2, Y0, Y0
 	VMOVUPS 32(R8), Y2
 	VADDPS  Y2, Y1, Y1
 
 rows1_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_whole_flag2
-	VBROADCASTSS alpha+136(FP), Y2
+	VBROADCASTSS alpha+168(FP), Y2
 	VMULPS       Y2, Y0, Y0
 	VMULPS       Y2, Y1, Y1
 
 rows1_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_whole_flag4
-	VBROADCASTSS beta+140(FP), Y2
+	VBROADCASTSS beta+172(FP), Y2
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y3
 	VFMADD231PS  Y3, Y2, Y0
 	VMOVUPS      32(R8), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
 rows1_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_whole_flag8
-	VBROADCASTSS beta+140(FP), Y2
+	VBROADCASTSS beta+172(FP), Y2
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSS (R8), Y3
 	VFMADD231PS  Y3, Y2, Y0
 	VFMADD231PS  Y3, Y2, Y1
 
 rows1_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows1_c_stays
 	ADDQ    $0x40, CX
 
@@ -4078,14 +4183,14 @@ rows1_c_stays:
 rows1_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
 	JLE     rows1_narrow
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows1_wide_summed
 
@@ -4102,44 +4207,44 @@ rows1_wide_step:
 	JNZ          rows1_wide_step
 
 rows1_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows1_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y3
 	VADDPS     Y3, Y1, Y1
 	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
 rows1_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_wide_flag2
-	VBROADCASTSS alpha+136(FP), Y3
+	VBROADCASTSS alpha+168(FP), Y3
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
 rows1_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_wide_flag4
-	VBROADCASTSS beta+140(FP), Y3
+	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	VMASKMOVPS   32(DX), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y2
 
 rows1_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_wide_flag8
-	VBROADCASTSS beta+140(FP), Y3
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y3
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	VFMADD231PS  Y4, Y3, Y2
 
 rows1_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	JMP        next
@@ -4147,7 +4252,7 @@ rows1_wide_flag8:
 rows1_narrow:
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows1_narrow_summed
 
@@ -4162,54 +4267,977 @@ rows1_narrow_step:
 	JNZ          rows1_narrow_step
 
 rows1_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows1_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
 rows1_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_narrow_flag2
-	VBROADCASTSS alpha+136(FP), Y2
+	VBROADCASTSS alpha+168(FP), Y2
 	VMULPS       Y2, Y1, Y1
 
 rows1_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_narrow_flag4
-	VBROADCASTSS beta+140(FP), Y2
+	VBROADCASTSS beta+172(FP), Y2
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
 
 rows1_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_narrow_flag8
-	VBROADCASTSS beta+140(FP), Y2
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSS beta+172(FP), Y2
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
 rows1_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	JMP        next
 
 rows1_not:
 next:
-	MOVQ   ldo+64(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldo+72(FP), AX
 	ADDQ   AX, out+0(FP)
-	MOVQ   ldx+72(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldx+80(FP), AX
 	ADDQ   AX, x+8(FP)
-	MOVQ   ldc+88(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldc+96(FP), AX
 	ADDQ   AX, c+24(FP)
-	SUBQ   $0x06, rows+40(FP)
+	MOVQ   ldn+136(FP), AX
+	IMULQ  nextEach+152(FP), AX
+	ADDQ   AX, next+32(FP)
+	SUBQ   $0x06, rows+48(FP)
 	JG     strip
+	VZEROUPPER
+	RET
+
+// func streamF32(out *float32, x *float32, y *float32, rows int, panels int, ldo int, ldx int, ldy int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·streamF32(SB), NOSPLIT, $0-64
+	MOVQ out+0(FP), AX
+	MOVQ y+16(FP), BX
+	MOVQ ldx+48(FP), SI
+	MOVQ ldy+56(FP), DI
+
+panel:
+	MOVQ AX, DX
+	MOVQ x+8(FP), CX
+	MOVQ rows+24(FP), R8
+	CMPQ R8, $0x00000006
+	JL   strip_end
+
+strip:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 4(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 8(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 8(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 12(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 12(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 16(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 16(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 16(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 16(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 16(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 16(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSS 20(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 20(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 20(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 20(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 20(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 20(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSS 24(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 24(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 24(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 24(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 24(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 24(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSS 28(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 28(R9)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 28(R9)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 28(R11), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 28(R11)(SI*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 28(R11)(SI*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y11, Y11
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y10, (R9)
+	VMOVUPS      Y11, 32(R9)
+	IMUL3Q       $0x06, ldo+40(FP), R9
+	ADDQ         R9, DX
+	IMUL3Q       $0x06, ldx+48(FP), R9
+	ADDQ         R9, CX
+	SUBQ         $0x00000006, R8
+	CMPQ         R8, $0x00000006
+	JGE          strip
+
+strip_end:
+	CMPQ         R8, $0x05
+	JNE          rows5_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS (R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS (R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS (R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSS 4(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 4(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 4(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 4(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 4(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 8(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 8(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 8(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 8(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 8(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSS 12(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 12(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 12(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 12(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 12(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 16(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 16(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 16(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 16(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 16(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSS 20(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 20(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 20(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 20(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 20(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSS 24(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 24(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 24(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 24(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 24(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSS 28(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 28(R9)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 28(R9)(SI*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 28(R11), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 28(R11)(SI*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      32(R9), Y10
+	VADDPS       Y10, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      32(R9), Y10
+	VADDPS       Y10, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      32(R9), Y10
+	VADDPS       Y10, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      32(R9), Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPS       Y10, Y8, Y8
+	VMOVUPS      32(R9), Y10
+	VADDPS       Y10, Y9, Y9
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+
+rows5_not:
+	CMPQ         R8, $0x04
+	JNE          rows4_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS (R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSS 4(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 4(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 4(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 8(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 8(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 8(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 8(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSS 12(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 12(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 12(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 12(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 16(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 16(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 16(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 16(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSS 20(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 20(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 20(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 20(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSS 24(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 24(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 24(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 24(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSS 28(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 28(R9)(SI*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 28(R9)(SI*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 28(R11), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      32(R9), Y8
+	VADDPS       Y8, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      32(R9), Y8
+	VADDPS       Y8, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      32(R9), Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      32(R9), Y8
+	VADDPS       Y8, Y7, Y7
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+
+rows4_not:
+	CMPQ         R8, $0x03
+	JNE          rows3_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSS 4(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 4(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 4(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 8(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 8(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 8(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSS 12(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 12(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 12(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 16(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 16(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 16(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSS 20(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 20(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 20(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 24(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 24(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 24(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSS 28(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 28(R9)(SI*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 28(R9)(SI*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      32(R9), Y6
+	VADDPS       Y6, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      32(R9), Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      32(R9), Y6
+	VADDPS       Y6, Y5, Y5
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+
+rows3_not:
+	CMPQ         R8, $0x02
+	JNE          rows2_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS (R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSS 4(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 8(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 8(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSS 12(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 12(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 16(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 16(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSS 20(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 20(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSS 24(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 24(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSS 28(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 28(R9)(SI*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(R9), Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(R9), Y4
+	VADDPS       Y4, Y3, Y3
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+
+rows2_not:
+	CMPQ         R8, $0x01
+	JNE          rows1_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         BX, R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSS (CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSS 4(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSS 8(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSS 12(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSS 16(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSS 20(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSS 24(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSS 28(CX), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	MOVQ         DX, CX
+	MOVQ         ldo+40(FP), R8
+	VMOVUPS      (CX), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      32(CX), Y2
+	VADDPS       Y2, Y1, Y1
+	MOVQ         DX, CX
+	MOVQ         ldo+40(FP), DX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+
+rows1_not:
+	ADDQ $0x40, AX
+	ADDQ $0x40, BX
+	DECQ panels+32(FP)
+	JNZ  panel
 	VZEROUPPER
 	RET
 
@@ -4600,23 +5628,42 @@ row:
 	VZEROUPPER
 	RET
 
-// func multiplyF64(out *float64, x *float64, y *float64, c *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, flags int, alpha float64, beta float64)
-// Requires: AVX, FMA3, MMX+
-TEXT ·multiplyF64(SB), NOSPLIT, $0-152
-	MOVQ ldx+72(FP), SI
-	MOVQ ldy+80(FP), DI
+// func multiplyF64(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·multiplyF64(SB), NOSPLIT, $0-184
+	MOVQ ldx+80(FP), SI
+	MOVQ ldy+88(FP), DI
 
 strip:
-	MOVQ out+0(FP), AX
-	MOVQ c+24(FP), CX
-	MOVQ y+16(FP), DX
-	MOVQ cols+48(FP), BX
-	CMPQ rows+40(FP), $0x06
-	JL   rows6_not
-	CMPQ BX, $0x00000008
-	JL   rows6_whole_end
+	MOVQ    out+0(FP), AX
+	MOVQ    c+24(FP), CX
+	MOVQ    y+16(FP), DX
+	MOVQ    cols+56(FP), BX
+	MOVQ    nextEach+152(FP), R8
+	CMPQ    R8, nextRows+144(FP)
+	CMOVQGT nextRows+144(FP), R8
+	MOVQ    R8, nextEach+152(FP)
+	SUBQ    R8, nextRows+144(FP)
+	CMPQ    rows+48(FP), $0x06
+	JL      rows6_not
+	CMPQ    BX, $0x00000008
+	JL      rows6_whole_end
 
 rows6_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows6_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows6_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows6_fetch
+
+rows6_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -4633,11 +5680,11 @@ rows6_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows6_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -4656,7 +5703,7 @@ rows6_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -4670,16 +5717,26 @@ rows6_whole:
 	PREFETCHT0 63(R12)
 
 rows6_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows6_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows6_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000008
-	JL   rows6_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x03, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows6_whole_fetches
+	MOVQ $-6, R14
+
+rows6_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000008
+	JL    rows6_whole_line_end
 
 rows6_whole_line:
 	VMOVUPS      (R9), Y12
@@ -4702,9 +5759,8 @@ rows6_whole_line:
 	VBROADCASTSD (R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 8(R8), Y14
 	VFMADD231PD  Y14, Y12, Y0
 	VFMADD231PD  Y14, Y13, Y1
@@ -4723,7 +5779,7 @@ rows6_whole_line:
 	VBROADCASTSD 8(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -4746,11 +5802,10 @@ rows6_whole_line:
 	VBROADCASTSD 16(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 24(R8), Y14
 	VFMADD231PD  Y14, Y12, Y0
 	VFMADD231PD  Y14, Y13, Y1
@@ -4769,7 +5824,7 @@ rows6_whole_line:
 	VBROADCASTSD 24(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -4792,9 +5847,8 @@ rows6_whole_line:
 	VBROADCASTSD 32(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 40(R8), Y14
 	VFMADD231PD  Y14, Y12, Y0
 	VFMADD231PD  Y14, Y13, Y1
@@ -4813,7 +5867,7 @@ rows6_whole_line:
 	VBROADCASTSD 40(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y12
@@ -4836,11 +5890,10 @@ rows6_whole_line:
 	VBROADCASTSD 48(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y12
-	VMOVUPS      32(R9), Y13
+	VMOVUPS      (R9)(DI*1), Y12
+	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 56(R8), Y14
 	VFMADD231PD  Y14, Y12, Y0
 	VFMADD231PD  Y14, Y13, Y1
@@ -4859,10 +5912,11 @@ rows6_whole_line:
 	VBROADCASTSD 56(R10)(SI*2), Y14
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000008, R11
@@ -4902,10 +5956,10 @@ rows6_whole_step:
 	JNZ          rows6_whole_step
 
 rows6_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows6_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y12
 	VADDPD  Y12, Y0, Y0
 	VMOVUPS 32(R8), Y12
@@ -4937,9 +5991,9 @@ rows6_whole_summed:
 	VADDPD  Y12, Y11, Y11
 
 rows6_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y12
+	VBROADCASTSD alpha+168(FP), Y12
 	VMULPD       Y12, Y0, Y0
 	VMULPD       Y12, Y1, Y1
 	VMULPD       Y12, Y2, Y2
@@ -4954,11 +6008,11 @@ rows6_whole_flag1:
 	VMULPD       Y12, Y11, Y11
 
 rows6_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_whole_flag4
-	VBROADCASTSD beta+144(FP), Y12
+	VBROADCASTSD beta+176(FP), Y12
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y13
 	VFMADD231PD  Y13, Y12, Y0
 	VMOVUPS      32(R8), Y13
@@ -4990,11 +6044,11 @@ rows6_whole_flag2:
 	VFMADD231PD  Y13, Y12, Y11
 
 rows6_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_whole_flag8
-	VBROADCASTSD beta+144(FP), Y12
+	VBROADCASTSD beta+176(FP), Y12
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y13
 	VFMADD231PD  Y13, Y12, Y0
 	VFMADD231PD  Y13, Y12, Y1
@@ -5021,7 +6075,7 @@ rows6_whole_flag4:
 
 rows6_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -5040,8 +6094,8 @@ rows6_whole_flag8:
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows6_c_stays
 	ADDQ    $0x40, CX
 
@@ -5053,7 +6107,7 @@ rows6_c_stays:
 rows6_whole_end:
 	TESTQ      BX, BX
 	JZ         next
-	MOVQ       mask+32(FP), R8
+	MOVQ       mask+40(FP), R8
 	VMOVUPS    (R8), Y0
 	CMPQ       BX, $0x04
 	JLE        rows6_narrow
@@ -5072,11 +6126,11 @@ rows6_whole_end:
 	MOVQ       x+8(FP), R8
 	LEAQ       (R8)(SI*2), R9
 	ADDQ       SI, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows6_wide_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -5095,7 +6149,7 @@ rows6_whole_end:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -5109,16 +6163,25 @@ rows6_whole_end:
 	PREFETCHT0 63(R11)
 
 rows6_wide_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
 	JG   rows6_wide_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows6_wide_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000008
-	JL   rows6_wide_line_end
+	SHRQ $0x03, BX
+	SUBQ $0x02, BX
+	CMPQ BX, $0x06
+	JCS  rows6_wide_fetches
+	MOVQ $-6, BX
+
+rows6_wide_fetches:
+	ADDQ  $0x06, BX
+	IMULQ SI, BX
+	CMPQ  R10, $0x00000008
+	JL    rows6_wide_line_end
 
 rows6_wide_line:
 	VMOVUPS      (DX), Y13
@@ -5141,9 +6204,8 @@ rows6_wide_line:
 	VBROADCASTSD (R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 8(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -5162,7 +6224,7 @@ rows6_wide_line:
 	VBROADCASTSD 8(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -5185,11 +6247,10 @@ rows6_wide_line:
 	VBROADCASTSD 16(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 24(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -5208,7 +6269,7 @@ rows6_wide_line:
 	VBROADCASTSD 24(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -5231,9 +6292,8 @@ rows6_wide_line:
 	VBROADCASTSD 32(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
-	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 40(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -5252,7 +6312,7 @@ rows6_wide_line:
 	VBROADCASTSD 40(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (DX), Y13
@@ -5275,11 +6335,10 @@ rows6_wide_line:
 	VBROADCASTSD 48(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMOVUPS      (DX)(DI*1), Y13
+	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 56(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -5298,10 +6357,11 @@ rows6_wide_line:
 	VBROADCASTSD 56(R9)(SI*2), Y15
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000008, R10
@@ -5341,10 +6401,10 @@ rows6_wide_step:
 	JNZ          rows6_wide_step
 
 rows6_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows6_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y13
@@ -5376,9 +6436,9 @@ rows6_wide_summed:
 	VADDPD     Y13, Y12, Y12
 
 rows6_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y13
+	VBROADCASTSD alpha+168(FP), Y13
 	VMULPD       Y13, Y1, Y1
 	VMULPD       Y13, Y2, Y2
 	VMULPD       Y13, Y3, Y3
@@ -5393,11 +6453,11 @@ rows6_wide_flag1:
 	VMULPD       Y13, Y12, Y12
 
 rows6_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_wide_flag4
-	VBROADCASTSD beta+144(FP), Y13
+	VBROADCASTSD beta+176(FP), Y13
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y1
 	VMASKMOVPD   32(DX), Y0, Y14
@@ -5429,10 +6489,10 @@ rows6_wide_flag2:
 	VFMADD231PD  Y14, Y13, Y12
 
 rows6_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_wide_flag8
-	VBROADCASTSD beta+144(FP), Y13
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y13
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y14
 	VFMADD231PD  Y14, Y13, Y1
 	VFMADD231PD  Y14, Y13, Y2
@@ -5458,7 +6518,7 @@ rows6_wide_flag4:
 	VFMADD231PD  Y14, Y13, Y12
 
 rows6_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -5488,11 +6548,11 @@ rows6_narrow:
 	MOVQ       x+8(FP), R8
 	LEAQ       (R8)(SI*2), R9
 	ADDQ       SI, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows6_narrow_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -5511,7 +6571,7 @@ rows6_narrow:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -5525,16 +6585,25 @@ rows6_narrow:
 	PREFETCHT0 63(R11)
 
 rows6_narrow_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
 	JG   rows6_narrow_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows6_narrow_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000008
-	JL   rows6_narrow_line_end
+	SHRQ $0x03, BX
+	SUBQ $0x02, BX
+	CMPQ BX, $0x06
+	JCS  rows6_narrow_fetches
+	MOVQ $-6, BX
+
+rows6_narrow_fetches:
+	ADDQ  $0x06, BX
+	IMULQ SI, BX
+	CMPQ  R10, $0x00000008
+	JL    rows6_narrow_line_end
 
 rows6_narrow_line:
 	VMASKMOVPD   (DX), Y0, Y7
@@ -5550,8 +6619,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD (R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPD   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 8(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 8(R8)(SI*1), Y8
@@ -5564,7 +6632,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 8(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPD   (DX), Y0, Y7
@@ -5580,10 +6648,9 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 16(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPD   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 24(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 24(R8)(SI*1), Y8
@@ -5596,7 +6663,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 24(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPD   (DX), Y0, Y7
@@ -5612,8 +6679,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 32(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPD   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 40(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 40(R8)(SI*1), Y8
@@ -5626,7 +6692,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 40(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMASKMOVPD   (DX), Y0, Y7
@@ -5642,10 +6708,9 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 48(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPD   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 56(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 56(R8)(SI*1), Y8
@@ -5658,10 +6723,11 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 56(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	ADDQ         DI, DX
+	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000008, R10
@@ -5694,10 +6760,10 @@ rows6_narrow_step:
 	JNZ          rows6_narrow_step
 
 rows6_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows6_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y7
 	VADDPD     Y7, Y1, Y1
 	ADDQ       BX, DX
@@ -5717,9 +6783,9 @@ rows6_narrow_summed:
 	VADDPD     Y7, Y6, Y6
 
 rows6_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows6_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y7
+	VBROADCASTSD alpha+168(FP), Y7
 	VMULPD       Y7, Y1, Y1
 	VMULPD       Y7, Y2, Y2
 	VMULPD       Y7, Y3, Y3
@@ -5728,11 +6794,11 @@ rows6_narrow_flag1:
 	VMULPD       Y7, Y6, Y6
 
 rows6_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows6_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y7
+	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y1
 	ADDQ         BX, DX
@@ -5752,10 +6818,10 @@ rows6_narrow_flag2:
 	VFMADD231PD  Y8, Y7, Y6
 
 rows6_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows6_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y7
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y7
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	ADDQ         DX, CX
@@ -5775,7 +6841,7 @@ rows6_narrow_flag4:
 	VFMADD231PD  Y8, Y7, Y6
 
 rows6_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPD Y2, Y0, (AX)
@@ -5790,12 +6856,26 @@ rows6_narrow_flag8:
 	JMP        next
 
 rows6_not:
-	CMPQ rows+40(FP), $0x05
+	CMPQ rows+48(FP), $0x05
 	JL   rows5_not
 	CMPQ BX, $0x00000008
 	JL   rows5_whole_end
 
 rows5_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows5_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows5_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows5_fetch
+
+rows5_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -5810,11 +6890,11 @@ rows5_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows5_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -5830,7 +6910,7 @@ rows5_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -5842,16 +6922,26 @@ rows5_whole:
 	PREFETCHT0 63(R12)
 
 rows5_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows5_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows5_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000008
-	JL   rows5_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x03, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows5_whole_fetches
+	MOVQ $-6, R14
+
+rows5_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000008
+	JL    rows5_whole_line_end
 
 rows5_whole_line:
 	VMOVUPS      (R9), Y10
@@ -5871,9 +6961,8 @@ rows5_whole_line:
 	VBROADCASTSD (R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 8(R8), Y12
 	VFMADD231PD  Y12, Y10, Y0
 	VFMADD231PD  Y12, Y11, Y1
@@ -5889,7 +6978,7 @@ rows5_whole_line:
 	VBROADCASTSD 8(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -5909,11 +6998,10 @@ rows5_whole_line:
 	VBROADCASTSD 16(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 24(R8), Y12
 	VFMADD231PD  Y12, Y10, Y0
 	VFMADD231PD  Y12, Y11, Y1
@@ -5929,7 +7017,7 @@ rows5_whole_line:
 	VBROADCASTSD 24(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -5949,9 +7037,8 @@ rows5_whole_line:
 	VBROADCASTSD 32(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 40(R8), Y12
 	VFMADD231PD  Y12, Y10, Y0
 	VFMADD231PD  Y12, Y11, Y1
@@ -5967,7 +7054,7 @@ rows5_whole_line:
 	VBROADCASTSD 40(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y10
@@ -5987,11 +7074,10 @@ rows5_whole_line:
 	VBROADCASTSD 48(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y10
-	VMOVUPS      32(R9), Y11
+	VMOVUPS      (R9)(DI*1), Y10
+	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 56(R8), Y12
 	VFMADD231PD  Y12, Y10, Y0
 	VFMADD231PD  Y12, Y11, Y1
@@ -6007,10 +7093,11 @@ rows5_whole_line:
 	VBROADCASTSD 56(R10)(SI*1), Y12
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000008, R11
@@ -6047,10 +7134,10 @@ rows5_whole_step:
 	JNZ          rows5_whole_step
 
 rows5_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows5_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y10
 	VADDPD  Y10, Y0, Y0
 	VMOVUPS 32(R8), Y10
@@ -6077,9 +7164,9 @@ rows5_whole_summed:
 	VADDPD  Y10, Y9, Y9
 
 rows5_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y10
+	VBROADCASTSD alpha+168(FP), Y10
 	VMULPD       Y10, Y0, Y0
 	VMULPD       Y10, Y1, Y1
 	VMULPD       Y10, Y2, Y2
@@ -6092,11 +7179,11 @@ rows5_whole_flag1:
 	VMULPD       Y10, Y9, Y9
 
 rows5_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_whole_flag4
-	VBROADCASTSD beta+144(FP), Y10
+	VBROADCASTSD beta+176(FP), Y10
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y11
 	VFMADD231PD  Y11, Y10, Y0
 	VMOVUPS      32(R8), Y11
@@ -6123,11 +7210,11 @@ rows5_whole_flag2:
 	VFMADD231PD  Y11, Y10, Y9
 
 rows5_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_whole_flag8
-	VBROADCASTSD beta+144(FP), Y10
+	VBROADCASTSD beta+176(FP), Y10
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y11
 	VFMADD231PD  Y11, Y10, Y0
 	VFMADD231PD  Y11, Y10, Y1
@@ -6150,7 +7237,7 @@ rows5_whole_flag4:
 
 rows5_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -6166,8 +7253,8 @@ rows5_whole_flag8:
 	VMOVUPS Y8, (R8)
 	VMOVUPS Y9, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows5_c_stays
 	ADDQ    $0x40, CX
 
@@ -6179,7 +7266,7 @@ rows5_c_stays:
 rows5_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
 	JLE     rows5_narrow
@@ -6196,7 +7283,7 @@ rows5_whole_end:
 	MOVQ    x+8(FP), BX
 	LEAQ    (BX)(SI*2), R8
 	ADDQ    SI, R8
-	MOVQ    depth+56(FP), R9
+	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
 	JZ      rows5_wide_summed
 
@@ -6226,10 +7313,10 @@ rows5_wide_step:
 	JNZ          rows5_wide_step
 
 rows5_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows5_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y11
@@ -6256,9 +7343,9 @@ rows5_wide_summed:
 	VADDPD     Y11, Y10, Y10
 
 rows5_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y11
+	VBROADCASTSD alpha+168(FP), Y11
 	VMULPD       Y11, Y1, Y1
 	VMULPD       Y11, Y2, Y2
 	VMULPD       Y11, Y3, Y3
@@ -6271,11 +7358,11 @@ rows5_wide_flag1:
 	VMULPD       Y11, Y10, Y10
 
 rows5_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_wide_flag4
-	VBROADCASTSD beta+144(FP), Y11
+	VBROADCASTSD beta+176(FP), Y11
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y1
 	VMASKMOVPD   32(DX), Y0, Y12
@@ -6302,10 +7389,10 @@ rows5_wide_flag2:
 	VFMADD231PD  Y12, Y11, Y10
 
 rows5_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_wide_flag8
-	VBROADCASTSD beta+144(FP), Y11
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y11
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y12
 	VFMADD231PD  Y12, Y11, Y1
 	VFMADD231PD  Y12, Y11, Y2
@@ -6327,7 +7414,7 @@ rows5_wide_flag4:
 	VFMADD231PD  Y12, Y11, Y10
 
 rows5_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -6353,7 +7440,7 @@ rows5_narrow:
 	MOVQ   x+8(FP), BX
 	LEAQ   (BX)(SI*2), R8
 	ADDQ   SI, R8
-	MOVQ   depth+56(FP), R9
+	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
 	JZ     rows5_narrow_summed
 
@@ -6377,10 +7464,10 @@ rows5_narrow_step:
 	JNZ          rows5_narrow_step
 
 rows5_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows5_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y6
 	VADDPD     Y6, Y1, Y1
 	ADDQ       BX, DX
@@ -6397,9 +7484,9 @@ rows5_narrow_summed:
 	VADDPD     Y6, Y5, Y5
 
 rows5_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows5_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y6
+	VBROADCASTSD alpha+168(FP), Y6
 	VMULPD       Y6, Y1, Y1
 	VMULPD       Y6, Y2, Y2
 	VMULPD       Y6, Y3, Y3
@@ -6407,11 +7494,11 @@ rows5_narrow_flag1:
 	VMULPD       Y6, Y5, Y5
 
 rows5_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows5_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y6
+	VBROADCASTSD beta+176(FP), Y6
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y1
 	ADDQ         BX, DX
@@ -6428,10 +7515,10 @@ rows5_narrow_flag2:
 	VFMADD231PD  Y7, Y6, Y5
 
 rows5_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows5_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y6
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y6
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y7
 	VFMADD231PD  Y7, Y6, Y1
 	ADDQ         DX, CX
@@ -6448,7 +7535,7 @@ rows5_narrow_flag4:
 	VFMADD231PD  Y7, Y6, Y5
 
 rows5_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPD Y2, Y0, (AX)
@@ -6461,12 +7548,26 @@ rows5_narrow_flag8:
 	JMP        next
 
 rows5_not:
-	CMPQ rows+40(FP), $0x04
+	CMPQ rows+48(FP), $0x04
 	JL   rows4_not
 	CMPQ BX, $0x00000008
 	JL   rows4_whole_end
 
 rows4_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows4_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows4_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows4_fetch
+
+rows4_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -6479,11 +7580,11 @@ rows4_whole:
 	MOVQ       DX, R9
 	LEAQ       (R8)(SI*2), R10
 	ADDQ       SI, R10
-	MOVQ       depth+56(FP), R11
+	MOVQ       depth+64(FP), R11
 	CMPQ       R11, $0x40
 	JL         rows4_whole_shallow
 	MOVQ       AX, R12
-	MOVQ       ldo+64(FP), R13
+	MOVQ       ldo+72(FP), R13
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
@@ -6496,7 +7597,7 @@ rows4_whole:
 	PREFETCHT0 (R12)
 	PREFETCHT0 63(R12)
 	MOVQ       CX, R12
-	MOVQ       ldc+88(FP), R13
+	MOVQ       ldc+96(FP), R13
 	PREFETCHT0 63(R12)
 	ADDQ       R13, R12
 	PREFETCHT0 63(R12)
@@ -6506,16 +7607,26 @@ rows4_whole:
 	PREFETCHT0 63(R12)
 
 rows4_whole_shallow:
-	MOVQ aheadStep+112(FP), R13
+	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows4_whole_early
-	MOVQ ahead+104(FP), R12
+	MOVQ ahead+112(FP), R12
 
 rows4_whole_early:
 	ADDQ R8, R12
-	CMPQ R11, $0x00000008
-	JL   rows4_whole_line_end
+	MOVQ BX, R14
+	SHRQ $0x03, R14
+	SUBQ $0x02, R14
+	CMPQ R14, $0x06
+	JCS  rows4_whole_fetches
+	MOVQ $-6, R14
+
+rows4_whole_fetches:
+	ADDQ  $0x06, R14
+	IMULQ SI, R14
+	CMPQ  R11, $0x00000008
+	JL    rows4_whole_line_end
 
 rows4_whole_line:
 	VMOVUPS      (R9), Y8
@@ -6532,9 +7643,8 @@ rows4_whole_line:
 	VBROADCASTSD (R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 8(R8), Y10
 	VFMADD231PD  Y10, Y8, Y0
 	VFMADD231PD  Y10, Y9, Y1
@@ -6547,7 +7657,7 @@ rows4_whole_line:
 	VBROADCASTSD 8(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -6564,11 +7674,10 @@ rows4_whole_line:
 	VBROADCASTSD 16(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 24(R8), Y10
 	VFMADD231PD  Y10, Y8, Y0
 	VFMADD231PD  Y10, Y9, Y1
@@ -6581,7 +7690,7 @@ rows4_whole_line:
 	VBROADCASTSD 24(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -6598,9 +7707,8 @@ rows4_whole_line:
 	VBROADCASTSD 32(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 40(R8), Y10
 	VFMADD231PD  Y10, Y8, Y0
 	VFMADD231PD  Y10, Y9, Y1
@@ -6613,7 +7721,7 @@ rows4_whole_line:
 	VBROADCASTSD 40(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
 	VMOVUPS      (R9), Y8
@@ -6630,11 +7738,10 @@ rows4_whole_line:
 	VBROADCASTSD 48(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	VMOVUPS      (R9), Y8
-	VMOVUPS      32(R9), Y9
+	VMOVUPS      (R9)(DI*1), Y8
+	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 56(R8), Y10
 	VFMADD231PD  Y10, Y8, Y0
 	VFMADD231PD  Y10, Y9, Y1
@@ -6647,10 +7754,11 @@ rows4_whole_line:
 	VBROADCASTSD 56(R10), Y10
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
 	ADDQ         R13, R12
-	ADDQ         aheadTurn+120(FP), R12
+	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
 	SUBQ         $0x00000008, R11
@@ -6684,10 +7792,10 @@ rows4_whole_step:
 	JNZ          rows4_whole_step
 
 rows4_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows4_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y8
 	VADDPD  Y8, Y0, Y0
 	VMOVUPS 32(R8), Y8
@@ -6709,9 +7817,9 @@ rows4_whole_summed:
 	VADDPD  Y8, Y7, Y7
 
 rows4_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y8
+	VBROADCASTSD alpha+168(FP), Y8
 	VMULPD       Y8, Y0, Y0
 	VMULPD       Y8, Y1, Y1
 	VMULPD       Y8, Y2, Y2
@@ -6722,11 +7830,11 @@ rows4_whole_flag1:
 	VMULPD       Y8, Y7, Y7
 
 rows4_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_whole_flag4
-	VBROADCASTSD beta+144(FP), Y8
+	VBROADCASTSD beta+176(FP), Y8
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y9
 	VFMADD231PD  Y9, Y8, Y0
 	VMOVUPS      32(R8), Y9
@@ -6748,11 +7856,11 @@ rows4_whole_flag2:
 	VFMADD231PD  Y9, Y8, Y7
 
 rows4_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_whole_flag8
-	VBROADCASTSD beta+144(FP), Y8
+	VBROADCASTSD beta+176(FP), Y8
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y9
 	VFMADD231PD  Y9, Y8, Y0
 	VFMADD231PD  Y9, Y8, Y1
@@ -6771,7 +7879,7 @@ rows4_whole_flag4:
 
 rows4_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -6784,8 +7892,8 @@ rows4_whole_flag8:
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows4_c_stays
 	ADDQ    $0x40, CX
 
@@ -6797,7 +7905,7 @@ rows4_c_stays:
 rows4_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
 	JLE     rows4_narrow
@@ -6812,7 +7920,7 @@ rows4_whole_end:
 	MOVQ    x+8(FP), BX
 	LEAQ    (BX)(SI*2), R8
 	ADDQ    SI, R8
-	MOVQ    depth+56(FP), R9
+	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
 	JZ      rows4_wide_summed
 
@@ -6839,10 +7947,10 @@ rows4_wide_step:
 	JNZ          rows4_wide_step
 
 rows4_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows4_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y9
 	VADDPD     Y9, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y9
@@ -6864,9 +7972,9 @@ rows4_wide_summed:
 	VADDPD     Y9, Y8, Y8
 
 rows4_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y9
+	VBROADCASTSD alpha+168(FP), Y9
 	VMULPD       Y9, Y1, Y1
 	VMULPD       Y9, Y2, Y2
 	VMULPD       Y9, Y3, Y3
@@ -6877,11 +7985,11 @@ rows4_wide_flag1:
 	VMULPD       Y9, Y8, Y8
 
 rows4_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_wide_flag4
-	VBROADCASTSD beta+144(FP), Y9
+	VBROADCASTSD beta+176(FP), Y9
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y10
 	VFMADD231PD  Y10, Y9, Y1
 	VMASKMOVPD   32(DX), Y0, Y10
@@ -6903,10 +8011,10 @@ rows4_wide_flag2:
 	VFMADD231PD  Y10, Y9, Y8
 
 rows4_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_wide_flag8
-	VBROADCASTSD beta+144(FP), Y9
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y9
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y10
 	VFMADD231PD  Y10, Y9, Y1
 	VFMADD231PD  Y10, Y9, Y2
@@ -6924,7 +8032,7 @@ rows4_wide_flag4:
 	VFMADD231PD  Y10, Y9, Y8
 
 rows4_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -6946,7 +8054,7 @@ rows4_narrow:
 	MOVQ   x+8(FP), BX
 	LEAQ   (BX)(SI*2), R8
 	ADDQ   SI, R8
-	MOVQ   depth+56(FP), R9
+	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
 	JZ     rows4_narrow_summed
 
@@ -6968,10 +8076,10 @@ rows4_narrow_step:
 	JNZ          rows4_narrow_step
 
 rows4_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows4_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y5
 	VADDPD     Y5, Y1, Y1
 	ADDQ       BX, DX
@@ -6985,20 +8093,20 @@ rows4_narrow_summed:
 	VADDPD     Y5, Y4, Y4
 
 rows4_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows4_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y5
+	VBROADCASTSD alpha+168(FP), Y5
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
 
 rows4_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows4_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y5
+	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y1
 	ADDQ         BX, DX
@@ -7012,10 +8120,10 @@ rows4_narrow_flag2:
 	VFMADD231PD  Y6, Y5, Y4
 
 rows4_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows4_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y5
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y5
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y6
 	VFMADD231PD  Y6, Y5, Y1
 	ADDQ         DX, CX
@@ -7029,7 +8137,7 @@ rows4_narrow_flag4:
 	VFMADD231PD  Y6, Y5, Y4
 
 rows4_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPD Y2, Y0, (AX)
@@ -7040,12 +8148,26 @@ rows4_narrow_flag8:
 	JMP        next
 
 rows4_not:
-	CMPQ rows+40(FP), $0x03
+	CMPQ rows+48(FP), $0x03
 	JL   rows3_not
 	CMPQ BX, $0x00000008
 	JL   rows3_whole_end
 
 rows3_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows3_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows3_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows3_fetch
+
+rows3_fetched:
 	VXORPS     Y0, Y0, Y0
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
@@ -7054,11 +8176,11 @@ rows3_whole:
 	VXORPS     Y5, Y5, Y5
 	MOVQ       x+8(FP), R8
 	MOVQ       DX, R9
-	MOVQ       depth+56(FP), R10
+	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
 	JL         rows3_whole_shallow
 	MOVQ       AX, R11
-	MOVQ       ldo+64(FP), R12
+	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
@@ -7068,7 +8190,7 @@ rows3_whole:
 	PREFETCHT0 (R11)
 	PREFETCHT0 63(R11)
 	MOVQ       CX, R11
-	MOVQ       ldc+88(FP), R12
+	MOVQ       ldc+96(FP), R12
 	PREFETCHT0 63(R11)
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
@@ -7076,16 +8198,26 @@ rows3_whole:
 	PREFETCHT0 63(R11)
 
 rows3_whole_shallow:
-	MOVQ aheadStep+112(FP), R12
+	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
 	JG   rows3_whole_early
-	MOVQ ahead+104(FP), R11
+	MOVQ ahead+112(FP), R11
 
 rows3_whole_early:
 	ADDQ R8, R11
-	CMPQ R10, $0x00000008
-	JL   rows3_whole_line_end
+	MOVQ BX, R13
+	SHRQ $0x03, R13
+	SUBQ $0x02, R13
+	CMPQ R13, $0x06
+	JCS  rows3_whole_fetches
+	MOVQ $-6, R13
+
+rows3_whole_fetches:
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	CMPQ  R10, $0x00000008
+	JL    rows3_whole_line_end
 
 rows3_whole_line:
 	VMOVUPS      (R9), Y6
@@ -7099,9 +8231,8 @@ rows3_whole_line:
 	VBROADCASTSD (R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 8(R8), Y8
 	VFMADD231PD  Y8, Y6, Y0
 	VFMADD231PD  Y8, Y7, Y1
@@ -7111,7 +8242,7 @@ rows3_whole_line:
 	VBROADCASTSD 8(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -7125,11 +8256,10 @@ rows3_whole_line:
 	VBROADCASTSD 16(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 24(R8), Y8
 	VFMADD231PD  Y8, Y6, Y0
 	VFMADD231PD  Y8, Y7, Y1
@@ -7139,7 +8269,7 @@ rows3_whole_line:
 	VBROADCASTSD 24(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -7153,9 +8283,8 @@ rows3_whole_line:
 	VBROADCASTSD 32(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 40(R8), Y8
 	VFMADD231PD  Y8, Y6, Y0
 	VFMADD231PD  Y8, Y7, Y1
@@ -7165,7 +8294,7 @@ rows3_whole_line:
 	VBROADCASTSD 40(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
 	VMOVUPS      (R9), Y6
@@ -7179,11 +8308,10 @@ rows3_whole_line:
 	VBROADCASTSD 48(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
+	VMOVUPS      (R9)(DI*1), Y6
+	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 56(R8), Y8
 	VFMADD231PD  Y8, Y6, Y0
 	VFMADD231PD  Y8, Y7, Y1
@@ -7193,10 +8321,11 @@ rows3_whole_line:
 	VBROADCASTSD 56(R8)(SI*2), Y8
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
-	ADDQ         DI, R9
+	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
 	ADDQ         R12, R11
-	ADDQ         aheadTurn+120(FP), R11
+	PREFETCHT1   (R8)(R13*1)
+	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	SUBQ         $0x00000008, R10
 	CMPQ         R10, $0x00000008
@@ -7225,10 +8354,10 @@ rows3_whole_step:
 	JNZ          rows3_whole_step
 
 rows3_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows3_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y6
 	VADDPD  Y6, Y0, Y0
 	VMOVUPS 32(R8), Y6
@@ -7245,9 +8374,9 @@ rows3_whole_summed:
 	VADDPD  Y6, Y5, Y5
 
 rows3_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y6
+	VBROADCASTSD alpha+168(FP), Y6
 	VMULPD       Y6, Y0, Y0
 	VMULPD       Y6, Y1, Y1
 	VMULPD       Y6, Y2, Y2
@@ -7256,11 +8385,11 @@ rows3_whole_flag1:
 	VMULPD       Y6, Y5, Y5
 
 rows3_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_whole_flag4
-	VBROADCASTSD beta+144(FP), Y6
+	VBROADCASTSD beta+176(FP), Y6
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y7
 	VFMADD231PD  Y7, Y6, Y0
 	VMOVUPS      32(R8), Y7
@@ -7277,11 +8406,11 @@ rows3_whole_flag2:
 	VFMADD231PD  Y7, Y6, Y5
 
 rows3_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_whole_flag8
-	VBROADCASTSD beta+144(FP), Y6
+	VBROADCASTSD beta+176(FP), Y6
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y7
 	VFMADD231PD  Y7, Y6, Y0
 	VFMADD231PD  Y7, Y6, Y1
@@ -7296,7 +8425,7 @@ rows3_whole_flag4:
 
 rows3_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
@@ -7306,8 +8435,8 @@ rows3_whole_flag8:
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows3_c_stays
 	ADDQ    $0x40, CX
 
@@ -7319,7 +8448,7 @@ rows3_c_stays:
 rows3_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
 	JLE     rows3_narrow
@@ -7330,7 +8459,7 @@ rows3_whole_end:
 	VXORPS  Y5, Y5, Y5
 	VXORPS  Y6, Y6, Y6
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows3_wide_summed
 
@@ -7353,10 +8482,10 @@ rows3_wide_step:
 	JNZ          rows3_wide_step
 
 rows3_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows3_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y7
 	VADDPD     Y7, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y7
@@ -7373,9 +8502,9 @@ rows3_wide_summed:
 	VADDPD     Y7, Y6, Y6
 
 rows3_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y7
+	VBROADCASTSD alpha+168(FP), Y7
 	VMULPD       Y7, Y1, Y1
 	VMULPD       Y7, Y2, Y2
 	VMULPD       Y7, Y3, Y3
@@ -7384,11 +8513,11 @@ rows3_wide_flag1:
 	VMULPD       Y7, Y6, Y6
 
 rows3_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_wide_flag4
-	VBROADCASTSD beta+144(FP), Y7
+	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VMASKMOVPD   32(DX), Y0, Y8
@@ -7405,10 +8534,10 @@ rows3_wide_flag2:
 	VFMADD231PD  Y8, Y7, Y6
 
 rows3_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_wide_flag8
-	VBROADCASTSD beta+144(FP), Y7
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y7
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VFMADD231PD  Y8, Y7, Y2
@@ -7422,7 +8551,7 @@ rows3_wide_flag4:
 	VFMADD231PD  Y8, Y7, Y6
 
 rows3_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -7438,7 +8567,7 @@ rows3_narrow:
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows3_narrow_summed
 
@@ -7457,10 +8586,10 @@ rows3_narrow_step:
 	JNZ          rows3_narrow_step
 
 rows3_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows3_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y4
 	VADDPD     Y4, Y1, Y1
 	ADDQ       BX, DX
@@ -7471,19 +8600,19 @@ rows3_narrow_summed:
 	VADDPD     Y4, Y3, Y3
 
 rows3_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows3_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y4
+	VBROADCASTSD alpha+168(FP), Y4
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
 rows3_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows3_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y4
+	VBROADCASTSD beta+176(FP), Y4
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y5
 	VFMADD231PD  Y5, Y4, Y1
 	ADDQ         BX, DX
@@ -7494,10 +8623,10 @@ rows3_narrow_flag2:
 	VFMADD231PD  Y5, Y4, Y3
 
 rows3_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows3_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y4
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y4
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y5
 	VFMADD231PD  Y5, Y4, Y1
 	ADDQ         DX, CX
@@ -7508,7 +8637,7 @@ rows3_narrow_flag4:
 	VFMADD231PD  Y5, Y4, Y3
 
 rows3_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPD Y2, Y0, (AX)
@@ -7517,19 +8646,33 @@ rows3_narrow_flag8:
 	JMP        next
 
 rows3_not:
-	CMPQ rows+40(FP), $0x02
+	CMPQ rows+48(FP), $0x02
 	JL   rows2_not
 	CMPQ BX, $0x00000008
 	JL   rows2_whole_end
 
 rows2_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows2_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows2_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows2_fetch
+
+rows2_fetched:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), R8
 	MOVQ   DX, R9
-	MOVQ   depth+56(FP), R10
+	MOVQ   depth+64(FP), R10
 	TESTQ  R10, R10
 	JZ     rows2_whole_summed
 
@@ -7549,10 +8692,10 @@ rows2_whole_step:
 	JNZ          rows2_whole_step
 
 rows2_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows2_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y4
 	VADDPD  Y4, Y0, Y0
 	VMOVUPS 32(R8), Y4
@@ -7564,20 +8707,20 @@ rows2_whole_summed:
 	VADDPD  Y4, Y3, Y3
 
 rows2_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y4
+	VBROADCASTSD alpha+168(FP), Y4
 	VMULPD       Y4, Y0, Y0
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
 rows2_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_whole_flag4
-	VBROADCASTSD beta+144(FP), Y4
+	VBROADCASTSD beta+176(FP), Y4
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y5
 	VFMADD231PD  Y5, Y4, Y0
 	VMOVUPS      32(R8), Y5
@@ -7589,11 +8732,11 @@ rows2_whole_flag2:
 	VFMADD231PD  Y5, Y4, Y3
 
 rows2_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_whole_flag8
-	VBROADCASTSD beta+144(FP), Y4
+	VBROADCASTSD beta+176(FP), Y4
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y5
 	VFMADD231PD  Y5, Y4, Y0
 	VFMADD231PD  Y5, Y4, Y1
@@ -7604,15 +8747,15 @@ rows2_whole_flag4:
 
 rows2_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows2_c_stays
 	ADDQ    $0x40, CX
 
@@ -7624,7 +8767,7 @@ rows2_c_stays:
 rows2_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
 	JLE     rows2_narrow
@@ -7633,7 +8776,7 @@ rows2_whole_end:
 	VXORPS  Y3, Y3, Y3
 	VXORPS  Y4, Y4, Y4
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows2_wide_summed
 
@@ -7653,10 +8796,10 @@ rows2_wide_step:
 	JNZ          rows2_wide_step
 
 rows2_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows2_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y5
 	VADDPD     Y5, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y5
@@ -7668,20 +8811,20 @@ rows2_wide_summed:
 	VADDPD     Y5, Y4, Y4
 
 rows2_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y5
+	VBROADCASTSD alpha+168(FP), Y5
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
 
 rows2_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_wide_flag4
-	VBROADCASTSD beta+144(FP), Y5
+	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y6
 	VFMADD231PD  Y6, Y5, Y1
 	VMASKMOVPD   32(DX), Y0, Y6
@@ -7693,10 +8836,10 @@ rows2_wide_flag2:
 	VFMADD231PD  Y6, Y5, Y4
 
 rows2_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_wide_flag8
-	VBROADCASTSD beta+144(FP), Y5
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y5
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y6
 	VFMADD231PD  Y6, Y5, Y1
 	VFMADD231PD  Y6, Y5, Y2
@@ -7706,7 +8849,7 @@ rows2_wide_flag4:
 	VFMADD231PD  Y6, Y5, Y4
 
 rows2_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	ADDQ       CX, AX
@@ -7718,7 +8861,7 @@ rows2_narrow:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows2_narrow_summed
 
@@ -7735,10 +8878,10 @@ rows2_narrow_step:
 	JNZ          rows2_narrow_step
 
 rows2_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows2_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y3
 	VADDPD     Y3, Y1, Y1
 	ADDQ       BX, DX
@@ -7746,18 +8889,18 @@ rows2_narrow_summed:
 	VADDPD     Y3, Y2, Y2
 
 rows2_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows2_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y3
+	VBROADCASTSD alpha+168(FP), Y3
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
 
 rows2_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows2_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y3
+	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y4
 	VFMADD231PD  Y4, Y3, Y1
 	ADDQ         BX, DX
@@ -7765,10 +8908,10 @@ rows2_narrow_flag2:
 	VFMADD231PD  Y4, Y3, Y2
 
 rows2_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows2_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y3
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y3
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	ADDQ         DX, CX
@@ -7776,24 +8919,38 @@ rows2_narrow_flag4:
 	VFMADD231PD  Y4, Y3, Y2
 
 rows2_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPD Y2, Y0, (AX)
 	JMP        next
 
 rows2_not:
-	CMPQ rows+40(FP), $0x01
+	CMPQ rows+48(FP), $0x01
 	JL   rows1_not
 	CMPQ BX, $0x00000008
 	JL   rows1_whole_end
 
 rows1_whole:
+	MOVQ  nextEach+152(FP), R8
+	TESTQ R8, R8
+	JZ    rows1_fetched
+	MOVQ  next+32(FP), R9
+	ADDQ  AX, R9
+	SUBQ  out+0(FP), R9
+
+rows1_fetch:
+	PREFETCHT1 (R9)
+	ADDQ       ldn+136(FP), R9
+	DECQ       R8
+	JNZ        rows1_fetch
+
+rows1_fetched:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), R8
 	MOVQ   DX, R9
-	MOVQ   depth+56(FP), R10
+	MOVQ   depth+64(FP), R10
 	TESTQ  R10, R10
 	JZ     rows1_whole_summed
 
@@ -7810,51 +8967,51 @@ rows1_whole_step:
 	JNZ          rows1_whole_step
 
 rows1_whole_summed:
-	TESTQ   $0x00000001, flags+128(FP)
+	TESTQ   $0x00000001, flags+160(FP)
 	JZ      rows1_whole_flag1
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS (R8), Y2
 	VADDPD  Y2, Y0, Y0
 	VMOVUPS 32(R8), Y2
 	VADDPD  Y2, Y1, Y1
 
 rows1_whole_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_whole_flag2
-	VBROADCASTSD alpha+136(FP), Y2
+	VBROADCASTSD alpha+168(FP), Y2
 	VMULPD       Y2, Y0, Y0
 	VMULPD       Y2, Y1, Y1
 
 rows1_whole_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_whole_flag4
-	VBROADCASTSD beta+144(FP), Y2
+	VBROADCASTSD beta+176(FP), Y2
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VMOVUPS      (R8), Y3
 	VFMADD231PD  Y3, Y2, Y0
 	VMOVUPS      32(R8), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
 rows1_whole_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_whole_flag8
-	VBROADCASTSD beta+144(FP), Y2
+	VBROADCASTSD beta+176(FP), Y2
 	MOVQ         CX, R8
-	MOVQ         ldc+88(FP), R9
+	MOVQ         ldc+96(FP), R9
 	VBROADCASTSD (R8), Y3
 	VFMADD231PD  Y3, Y2, Y0
 	VFMADD231PD  Y3, Y2, Y1
 
 rows1_whole_flag8:
 	MOVQ    AX, R8
-	MOVQ    ldo+64(FP), R9
+	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	ADDQ    $0x40, AX
-	ADDQ    panel+96(FP), DX
-	TESTQ   $0x00000008, flags+128(FP)
+	ADDQ    panel+104(FP), DX
+	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows1_c_stays
 	ADDQ    $0x40, CX
 
@@ -7866,14 +9023,14 @@ rows1_c_stays:
 rows1_whole_end:
 	TESTQ   BX, BX
 	JZ      next
-	MOVQ    mask+32(FP), R8
+	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
 	JLE     rows1_narrow
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    x+8(FP), BX
-	MOVQ    depth+56(FP), R8
+	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
 	JZ      rows1_wide_summed
 
@@ -7890,44 +9047,44 @@ rows1_wide_step:
 	JNZ          rows1_wide_step
 
 rows1_wide_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows1_wide_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y3
 	VADDPD     Y3, Y1, Y1
 	VMASKMOVPD 32(DX), Y0, Y3
 	VADDPD     Y3, Y2, Y2
 
 rows1_wide_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_wide_flag2
-	VBROADCASTSD alpha+136(FP), Y3
+	VBROADCASTSD alpha+168(FP), Y3
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
 
 rows1_wide_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_wide_flag4
-	VBROADCASTSD beta+144(FP), Y3
+	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	VMASKMOVPD   32(DX), Y0, Y4
 	VFMADD231PD  Y4, Y3, Y2
 
 rows1_wide_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_wide_flag8
-	VBROADCASTSD beta+144(FP), Y3
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y3
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	VFMADD231PD  Y4, Y3, Y2
 
 rows1_wide_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPD Y2, Y0, 32(AX)
 	JMP        next
@@ -7935,7 +9092,7 @@ rows1_wide_flag8:
 rows1_narrow:
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), BX
-	MOVQ   depth+56(FP), R8
+	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
 	JZ     rows1_narrow_summed
 
@@ -7950,54 +9107,977 @@ rows1_narrow_step:
 	JNZ          rows1_narrow_step
 
 rows1_narrow_summed:
-	TESTQ      $0x00000001, flags+128(FP)
+	TESTQ      $0x00000001, flags+160(FP)
 	JZ         rows1_narrow_flag1
 	MOVQ       AX, DX
-	MOVQ       ldo+64(FP), BX
+	MOVQ       ldo+72(FP), BX
 	VMASKMOVPD (DX), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 
 rows1_narrow_flag1:
-	TESTQ        $0x00000002, flags+128(FP)
+	TESTQ        $0x00000002, flags+160(FP)
 	JZ           rows1_narrow_flag2
-	VBROADCASTSD alpha+136(FP), Y2
+	VBROADCASTSD alpha+168(FP), Y2
 	VMULPD       Y2, Y1, Y1
 
 rows1_narrow_flag2:
-	TESTQ        $0x00000004, flags+128(FP)
+	TESTQ        $0x00000004, flags+160(FP)
 	JZ           rows1_narrow_flag4
-	VBROADCASTSD beta+144(FP), Y2
+	VBROADCASTSD beta+176(FP), Y2
 	MOVQ         CX, DX
-	MOVQ         ldc+88(FP), BX
+	MOVQ         ldc+96(FP), BX
 	VMASKMOVPD   (DX), Y0, Y3
 	VFMADD231PD  Y3, Y2, Y1
 
 rows1_narrow_flag4:
-	TESTQ        $0x00000008, flags+128(FP)
+	TESTQ        $0x00000008, flags+160(FP)
 	JZ           rows1_narrow_flag8
-	VBROADCASTSD beta+144(FP), Y2
-	MOVQ         ldc+88(FP), DX
+	VBROADCASTSD beta+176(FP), Y2
+	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
 rows1_narrow_flag8:
-	MOVQ       ldo+64(FP), CX
+	MOVQ       ldo+72(FP), CX
 	VMASKMOVPD Y1, Y0, (AX)
 	JMP        next
 
 rows1_not:
 next:
-	MOVQ   ldo+64(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldo+72(FP), AX
 	ADDQ   AX, out+0(FP)
-	MOVQ   ldx+72(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldx+80(FP), AX
 	ADDQ   AX, x+8(FP)
-	MOVQ   ldc+88(FP), AX
-	IMUL3Q $0x06, AX, AX
+	IMUL3Q $0x06, ldc+96(FP), AX
 	ADDQ   AX, c+24(FP)
-	SUBQ   $0x06, rows+40(FP)
+	MOVQ   ldn+136(FP), AX
+	IMULQ  nextEach+152(FP), AX
+	ADDQ   AX, next+32(FP)
+	SUBQ   $0x06, rows+48(FP)
 	JG     strip
+	VZEROUPPER
+	RET
+
+// func streamF64(out *float64, x *float64, y *float64, rows int, panels int, ldo int, ldx int, ldy int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·streamF64(SB), NOSPLIT, $0-64
+	MOVQ out+0(FP), AX
+	MOVQ y+16(FP), BX
+	MOVQ ldx+48(FP), SI
+	MOVQ ldy+56(FP), DI
+
+panel:
+	MOVQ AX, DX
+	MOVQ x+8(FP), CX
+	MOVQ rows+24(FP), R8
+	CMPQ R8, $0x00000006
+	JL   strip_end
+
+strip:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VXORPS       Y10, Y10, Y10
+	VXORPS       Y11, Y11, Y11
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD (R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD (R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD (R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD (R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD (R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD (R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSD 8(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 8(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 8(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 8(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 8(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 8(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD 16(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 16(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 16(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 16(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 16(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 16(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSD 24(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 24(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 24(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 24(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 24(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 24(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD 32(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 32(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 32(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 32(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 32(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 32(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSD 40(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 40(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 40(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 40(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 40(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 40(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	PREFETCHT0   256(R10)
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VBROADCASTSD 48(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 48(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 48(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 48(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 48(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 48(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	PREFETCHT0   256(R10)(DI*1)
+	VMOVUPS      (R10)(DI*1), Y12
+	VMOVUPS      32(R10)(DI*1), Y13
+	VBROADCASTSD 56(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 56(R9)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 56(R9)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 56(R11), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 56(R11)(SI*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 56(R11)(SI*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y2, Y2
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y4, Y4
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y6, Y6
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y8, Y8
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y9, Y9
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y10, Y10
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y11, Y11
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y10, (R9)
+	VMOVUPS      Y11, 32(R9)
+	IMUL3Q       $0x06, ldo+40(FP), R9
+	ADDQ         R9, DX
+	IMUL3Q       $0x06, ldx+48(FP), R9
+	ADDQ         R9, CX
+	SUBQ         $0x00000006, R8
+	CMPQ         R8, $0x00000006
+	JGE          strip
+
+strip_end:
+	CMPQ         R8, $0x05
+	JNE          rows5_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD (R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD (R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD (R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD (R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD (R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSD 8(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 8(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 8(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 8(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 8(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD 16(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 16(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 16(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 16(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 16(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSD 24(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 24(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 24(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 24(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 24(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD 32(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 32(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 32(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 32(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 32(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSD 40(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 40(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 40(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 40(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 40(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y10
+	VMOVUPS      32(R10), Y11
+	VBROADCASTSD 48(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 48(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 48(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 48(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 48(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R10)(DI*1), Y10
+	VMOVUPS      32(R10)(DI*1), Y11
+	VBROADCASTSD 56(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 56(R9)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 56(R9)(SI*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 56(R11), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 56(R11)(SI*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      32(R9), Y10
+	VADDPD       Y10, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      32(R9), Y10
+	VADDPD       Y10, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      32(R9), Y10
+	VADDPD       Y10, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      32(R9), Y10
+	VADDPD       Y10, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      32(R9), Y10
+	VADDPD       Y10, Y9, Y9
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+
+rows5_not:
+	CMPQ         R8, $0x04
+	JNE          rows4_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	LEAQ         (R9)(SI*2), R11
+	ADDQ         SI, R11
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD (R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD (R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD (R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD (R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSD 8(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 8(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 8(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 8(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD 16(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 16(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 16(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 16(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSD 24(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 24(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 24(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 24(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD 32(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 32(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 32(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 32(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSD 40(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 40(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 40(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 40(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VBROADCASTSD 48(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 48(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 48(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 48(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R10)(DI*1), Y8
+	VMOVUPS      32(R10)(DI*1), Y9
+	VBROADCASTSD 56(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 56(R9)(SI*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 56(R9)(SI*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 56(R11), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      32(R9), Y8
+	VADDPD       Y8, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPD       Y8, Y2, Y2
+	VMOVUPS      32(R9), Y8
+	VADDPD       Y8, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPD       Y8, Y4, Y4
+	VMOVUPS      32(R9), Y8
+	VADDPD       Y8, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y8
+	VADDPD       Y8, Y6, Y6
+	VMOVUPS      32(R9), Y8
+	VADDPD       Y8, Y7, Y7
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+
+rows4_not:
+	CMPQ         R8, $0x03
+	JNE          rows3_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSD (R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD (R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD (R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSD 8(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 8(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 8(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSD 16(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 16(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 16(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSD 24(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 24(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSD 32(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 32(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 32(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSD 40(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 40(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 40(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSD 48(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 48(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 48(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R10)(DI*1), Y6
+	VMOVUPS      32(R10)(DI*1), Y7
+	VBROADCASTSD 56(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 56(R9)(SI*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 56(R9)(SI*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPS      32(R9), Y6
+	VADDPD       Y6, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      32(R9), Y6
+	VADDPD       Y6, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      32(R9), Y6
+	VADDPD       Y6, Y5, Y5
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+
+rows3_not:
+	CMPQ         R8, $0x02
+	JNE          rows2_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         CX, R9
+	MOVQ         BX, R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSD (R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD (R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSD 8(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 8(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSD 16(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 16(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSD 24(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 24(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSD 32(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 32(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSD 40(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 40(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VBROADCASTSD 48(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 48(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R10)(DI*1), Y4
+	VMOVUPS      32(R10)(DI*1), Y5
+	VBROADCASTSD 56(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 56(R9)(SI*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	LEAQ         (R10)(DI*2), R10
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      (R9), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      32(R9), Y4
+	VADDPD       Y4, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(R9), Y4
+	VADDPD       Y4, Y3, Y3
+	MOVQ         DX, R9
+	MOVQ         ldo+40(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+
+rows2_not:
+	CMPQ         R8, $0x01
+	JNE          rows1_not
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         BX, R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSD (CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSD 8(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSD 16(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSD 24(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSD 32(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSD 40(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	VMOVUPS      (R8), Y2
+	VMOVUPS      32(R8), Y3
+	VBROADCASTSD 48(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8)(DI*1), Y2
+	VMOVUPS      32(R8)(DI*1), Y3
+	VBROADCASTSD 56(CX), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	LEAQ         (R8)(DI*2), R8
+	MOVQ         DX, CX
+	MOVQ         ldo+40(FP), R8
+	VMOVUPS      (CX), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      32(CX), Y2
+	VADDPD       Y2, Y1, Y1
+	MOVQ         DX, CX
+	MOVQ         ldo+40(FP), DX
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+
+rows1_not:
+	ADDQ $0x40, AX
+	ADDQ $0x40, BX
+	DECQ panels+32(FP)
+	JNZ  panel
 	VZEROUPPER
 	RET
 

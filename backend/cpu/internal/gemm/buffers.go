@@ -4,10 +4,29 @@ import "github.com/linalgd/linalgd/backend/cpu/internal/pick"
 
 // staged reports whether sums are made in a buffer, and not in the result.
 func (p *plan) staged() bool {
-	return p.top > 0 || p.half || p.parts > 0 || p.swapped && p.rows > 1
+	return p.top > 0 || p.half || p.parts > 0 || p.swapped && p.rows > 1 || p.shallow()
 }
 
-func (p *plan) stageStride() int { return roundUp(p.nc, group) }
+// shallow reports whether long rows of sums are read again after so few terms that they
+// must not compete for sets of the cache.
+func (p *plan) shallow() bool {
+	return p.kc < min(p.depth, shallowDepth) && p.rows > 1 && p.cols*p.size >= 2<<10
+}
+
+// streams reports whether several strips of X share a Y that is read in place.
+func (p *plan) streams() bool {
+	return p.kc == streamDepth && p.method == inPlace && p.rows > mr && p.shallow()
+}
+
+// copiesX reports whether X's type or layout keeps a kernel from reading it in place.
+func (p *plan) copiesX() bool { return p.half || !p.x.byRows() }
+
+func (p *plan) stageStride() int {
+	if p.shallow() && (p.top == 0 || !p.swapped) { // a column of padding would need a bar
+		return p.padded(p.nc)
+	}
+	return roundUp(p.nc, group)
+}
 
 // wholeStage reports whether the stage holds a block, and not one band at a time.
 func (p *plan) wholeStage() bool { return p.kc < p.depth || p.parts > 0 }
@@ -34,7 +53,7 @@ func (p *plan) buffers() (b buffers) {
 	case p.half:
 		b.y = lines(p.kc * p.nc * p.size)
 	}
-	if p.depth > 0 && (p.half || !p.x.byRows()) {
+	if p.depth > 0 && (p.copiesX() || p.streams()) {
 		b.x = p.band * p.padded(p.kc) * p.size
 	}
 	if p.hasC && (p.half || !p.c.byRows()) {

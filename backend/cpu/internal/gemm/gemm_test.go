@@ -95,6 +95,56 @@ func TestProductsWithTheLastBlocksCut(t *testing.T) {
 	}
 }
 
+func TestFewRowsAgainstALargeY(t *testing.T) {
+	t.Parallel()
+	shapes := [][3]int{{9, 1030, 521}, {50, 130, 4100}, {7, 530, 2051}}
+	for m := mr + 1; m <= streamRows; m++ {
+		shapes = append(shapes, [3]int{m, 27, 2048 + m})
+	}
+	rng, r := rand.New(rand.NewPCG(7, 1)), op.IndexReduce{Kind: op.Min, Top: 3}
+	var streamed, fetched bool
+	for i, s := range shapes {
+		p := drawProblem(rng, s[0], s[1], s[2], 0)
+		want := bestOfRows(r, p)
+		for _, simd := range kernelChoices() {
+			e, pl := Engine{Threads: 1 + i%3, SIMD: simd}, plan{}
+			pl.choose(e, p.specs(), nil)
+			streamed, fetched = streamed || pl.streams(), fetched || pl.fetch
+			checkProduct(t, e, p)
+			checkSearch(t, e, p, r, want)
+		}
+	}
+	if !streamed || !fetched {
+		t.Errorf("Y was streamed: %t, and prefetched: %t; want both", streamed, fetched)
+	}
+}
+
+// Duplicate candidates must tie, whether they fall in a whole tile or at an edge.
+func TestEqualColumnsGiveEqualBits(t *testing.T) {
+	const k, n = 100, 2051
+	rng := rand.New(rand.NewPCG(8, 1))
+	for _, m := range []int{1, 5, 16, 40} {
+		a, b := make([]float32, m*k), make([]float32, 0, k*n)
+		for i := range a {
+			a[i] = rng.Float32()
+		}
+		for range k {
+			b = append(b, slices.Repeat([]float32{rng.Float32()}, n)...)
+		}
+		specs := []op.Spec{matrix(tensor.Float32, m, k, op.RowMajor), matrix(tensor.Float32, k, n, op.RowMajor)}
+		args := []op.Value{{Spec: specs[0], Data: raw.Bytes(a)}, {Spec: specs[1], Data: raw.Bytes(b)}}
+		e, out := Engine{Threads: 1, SIMD: isa.AVX2()}, dirty(4*m*n)
+		if err := e.Multiply(t.Context(), op.AddMM{Alpha: 1}, args, out, dirty(e.Workspace(specs, nil))); err != nil {
+			t.Fatal(err)
+		}
+		for row := range slices.Chunk(raw.As[float32](out), n) {
+			if low, high := slices.Min(row), slices.Max(row); low != high {
+				t.Fatalf("with %d rows, equal columns give %v to %v", m, low, high)
+			}
+		}
+	}
+}
+
 // best returns the indices that a reduction chooses from a row, by sorting it.
 func best(r op.IndexReduce, row []float64) []int {
 	score := func(i int) float64 {

@@ -28,6 +28,10 @@ type kernels[T float] struct {
 	sift      func(hits []byte, values view[T], rows int, bars []T, barPerRow bool, order pick.Order)
 	lead      func(scores []T, leaders []int32, values view[T], rows, first int, negate bool) (sawNaN bool)
 
+	// stream is multiply for a Y in place, a depth of streamDepth, and accumulate
+	// as the only step.
+	stream func(b *block[T])
+
 	// Only the 16-bit types have these.
 	widen  func(dst []T, src []uint16)
 	narrow func(dst []uint16, src []T)
@@ -63,4 +67,7 @@ type block[T float] struct {
 	panel             int // elements from one panel of y to the next
 	steps             steps
 	alpha, beta       T
+	// next is rows of Y that will be packed soon, and are best fetched meanwhile.
+	next     view[T]
+	nextRows int
 }

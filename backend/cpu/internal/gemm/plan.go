@@ -9,18 +9,22 @@ import (
 
 // Block sizes, for cores with 32 KiB of L1 and at least 512 KiB of L2.
 const (
-	packedBytes = 256 << 10 // a block of Y stays in L2
-	packedDepth = 512       // terms enough to make reading and writing the sums cheap
-	blockRows   = 1536      // rows of X enough to make packing Y cheap
-	bandBytes   = 16 << 10  // a band of results stays in L1 until it is delivered
-	maxStage    = 512 << 10 // bytes of sums that wait for the rest of k
+	packedBytes  = 256 << 10 // a block of Y stays in L2
+	packedDepth  = 512       // terms enough to make reading and writing the sums cheap
+	leastDepth   = 32        // the fewest that do, if the sums stay in L2
+	shallowDepth = 128       // with fewer terms, it matters where the sums lie
+	blockRows    = 1536      // rows of X enough to make packing Y cheap
+	bandBytes    = 16 << 10  // a band of results stays in L1 until it is delivered
+	maxStage     = 512 << 10 // bytes of sums that wait for the rest of k
 
 	smallBytes  = 32 << 10 // a Y this small fits L1, so packing gains nothing
-	streamRows  = 3 * mr   // so few rows of X that no Y is worth packing
-	streamDepth = 16       // rows of an unpacked Y that the prefetcher follows at once
+	streamRows  = 3 * mr   // so few rows of X that a Y of long rows is not worth packing
+	streamBytes = 8 << 10  // a row that long
+	streamDepth = 8        // rows of an unpacked Y that the prefetcher follows, and a set of L1 holds
+	cachedBytes = 2 << 20  // a larger Y is likely to come from memory
 	dotRows     = 2        // so few rows of X that a tile would be mostly empty
 	dotBytes    = 2 << 20  // of a Y that is read once, for one slice of work
-	thinSide    = 128      // a side so short that rearranging the other operand shows
+	thinSide    = 128      // a side so short that reading or rearranging the other operand shows
 
 	maxSelectors = 2048    // of one worker; they are on the heap, and not in the workspace
 	maxQueries   = 256     // reduced together; more make a band outgrow L1
@@ -41,32 +45,6 @@ const (
 	dots                  // its columns are read where they lie, by dot products
 )
 
-// strides are an operand's, in elements. Along a side of 1, which is contiguous
-// whatever the layout, they are 1, or 0 if the side is broadcast.
-type strides struct{ row, col int }
-
-func stridesOf(s op.Spec, unit int) strides {
-	rows, cols := s.Shape[0], s.Shape[1]
-	st := strides{cols, 1}
-	if s.Layout == op.ColumnMajor {
-		st = strides{1, rows}
-	}
-	if rows <= 1 {
-		st = strides{unit, 1}
-	}
-	if cols <= 1 {
-		st = strides{min(st.row, 1), unit}
-	}
-	return st
-}
-
-func (s strides) transposed() strides { return strides{s.col, s.row} }
-
-// byRows reports whether the rows are contiguous.
-func (s strides) byRows() bool { return s.col <= 1 }
-
-func (s strides) byCols() bool { return s.row <= 1 }
-
 // plan is how one product is computed. It depends on shapes and layouts alone.
 type plan struct {
 	swapped           bool // X·Y is Bᵀ·Aᵀ
@@ -83,6 +61,7 @@ type plan struct {
 	band       int // rows of a block that one kernel call computes
 	workers    int
 	parts      int  // if above 0, there is one block, and k is cut into this many parts
+	fetch      bool // the next block of Y is prefetched during each
 	ownQueries bool // a worker takes a block of queries through every candidate
 }
 
@@ -140,7 +119,10 @@ func (p *plan) chooseBlocks() {
 	width, area := lineBytes/p.size, packedBytes/p.size
 	depth := max(1, p.depth)
 	p.mc = even(p.rows, max(blockRows, area/(depth+p.cols)), bandUnit)
-	switch small := depth*p.cols*p.size <= smallBytes; {
+	yBytes, longRows := depth*p.cols*p.size, p.cols*p.size >= streamBytes
+	fetch := p.y.byRows() && !p.half && p.cols > width && yBytes > cachedBytes
+	few := p.rows <= mr || p.rows <= streamRows && (longRows || !fetch)
+	switch {
 	case p.suitsDots(p.rows, p.y):
 		p.method = dots
 		p.kc = even(depth, bandBytes/p.size, width)
@@ -148,27 +130,16 @@ func (p *plan) chooseBlocks() {
 			area = dotBytes / p.size
 		}
 		p.nc = even(p.cols, min(area/p.kc, bandBytes/p.size), 4)
-	case p.depth == 0 || p.y.byRows() && (small || p.rows <= streamRows):
+	case p.depth == 0 || p.y.byRows() && (few || yBytes <= smallBytes):
 		p.method = inPlace
 		p.nc = even(p.cols, max(width, maxStage/p.size/min(p.rows, bandUnit)), width)
-		p.kc = streamDepth
-		if p.rows <= mr {
-			p.kc /= 2
+		if p.kc = streamDepth; p.rows > mr && !longRows {
+			p.kc *= 2
 		}
 		p.kc = min(depth, max(p.kc, smallBytes/p.size/p.cols))
 	default:
-		p.kc = even(depth, packedDepth, width)
-		if !p.x.byRows() || p.half {
-			// X is copied once for each block of Y, so those are made wide.
-			p.kc = even(depth, packedDepth/2, width)
-		}
-		p.nc = even(p.cols, min(area/p.kc, 1024), width)
-		if p.nc == p.cols && p.x.byRows() {
-			p.kc = even(depth, area/max(p.nc, 2*width), width)
-		}
-		if p.y.byRows() && p.cols <= width {
-			p.method = inPlace // it is one panel already
-		}
+		p.fetch = fetch
+		p.choosePanels()
 	}
 	if p.top > 0 {
 		queries, block, _, _ := p.axes()
@@ -182,6 +153,26 @@ func (p *plan) chooseBlocks() {
 	}
 	if p.staged() && p.kc < p.depth {
 		p.mc = min(p.mc, even(p.rows, maxStage/p.size/p.nc, bandUnit))
+	}
+}
+
+// choosePanels sizes the blocks of a Y that many rows of X share.
+func (p *plan) choosePanels() {
+	width, area, terms := lineBytes/p.size, packedBytes/p.size, packedDepth
+	switch {
+	case p.fetch && p.rows <= thinSide:
+		// Memory delivers long runs best, and the next block must fit L2 too.
+		terms, area = max(leastDepth, roundUp(p.rows, width)), area/2
+	case p.copiesX():
+		terms /= 2 // X is copied once for each block of Y, so those are made wide
+	}
+	p.kc = even(p.depth, terms, width)
+	p.nc = even(p.cols, min(area/p.kc, 1024), width)
+	if p.nc == p.cols && p.x.byRows() {
+		p.kc = even(p.depth, area/max(p.nc, 2*width), width)
+	}
+	if p.y.byRows() && p.cols <= width {
+		p.method = inPlace // it is one panel already
 	}
 }
 

@@ -14,8 +14,8 @@ var portable = kernelSets{
 
 func portableKernels[T float](widen func([]T, []uint16), narrow func([]uint16, []T)) *kernels[T] {
 	return &kernels[T]{
-		multiply: multiply[T], dot: dot[T], pack: pack[T], transpose: transpose[T], sift: sift[T], lead: lead[T],
-		widen: widen, narrow: narrow,
+		multiply: multiply[T], stream: multiply[T], dot: dot[T], pack: pack[T], transpose: transpose[T],
+		sift: sift[T], lead: lead[T], widen: widen, narrow: narrow,
 	}
 }
 

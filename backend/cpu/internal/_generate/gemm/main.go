@@ -47,6 +47,7 @@ func main() {
 	ConstraintExpr("amd64,!noasm")
 	for _, f := range floats {
 		f.multiply()
+		f.stream()
 		f.dot()
 		f.transpose()
 		f.sift()
@@ -78,7 +79,7 @@ func arg(name string) Mem {
 
 func load(name string) Register { return Load(Param(name), GP64()) }
 
-func clone(r Register) Register {
+func clone(r Op) Register {
 	c := GP64()
 	MOVQ(r, c)
 	return c

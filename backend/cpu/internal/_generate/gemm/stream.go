@@ -1,0 +1,51 @@
+package main
+
+import (
+	"fmt"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+)
+
+// streamDepth is the depth of a stream kernel.
+const streamDepth = 8
+
+// stream emits out += x·y, for a Y of whole panels that lie side by side. It takes
+// each panel through every strip of X before the next, so that Y is drawn from
+// memory at an even rate, behind the arithmetic.
+func (f float) stream() {
+	begin("stream"+f.suffix, fmt.Sprintf("func(out, x, y *%s, rows, panels, ldo, ldx, ldy int)", f.name))
+	out, x := load("out"), GP64()
+	s := strip{float: f, out: GP64(), x: x, panel: load("y"), ldx: load("ldx"), ldy: load("ldy")}
+	repeat("panel", arg("panels"), func() {
+		MOVQ(out, s.out)
+		MOVQ(arg("x"), x)
+		left := load("rows")
+		while("strip", left, mr, func() {
+			tile{strip: s, name: "strip", rows: mr, vectors: 2}.update()
+			advanceStrip(s.out, "ldo")
+			advanceStrip(x, "ldx")
+		})
+		for rows := mr - 1; rows > 0; rows-- {
+			name := fmt.Sprint("rows", rows)
+			CMPQ(left, U8(rows))
+			unless(name+"_not", JNE, tile{strip: s, name: name, rows: rows, vectors: 2}.update)
+		}
+		ADDQ(U8(lineBytes), out)
+		ADDQ(U8(lineBytes), s.panel)
+	})
+	end()
+}
+
+// update adds a tile's terms to what out holds, in the order that emit does.
+func (t tile) update() {
+	t.start()
+	for p := range streamDepth {
+		if t.rows == mr {
+			PREFETCHT0(t.rowOfY(p).Offset(4 * lineBytes))
+		}
+		t.step(p)
+	}
+	t.accumulate()
+	t.store()
+}

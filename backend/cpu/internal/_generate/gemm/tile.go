@@ -1,0 +1,213 @@
+package main
+
+import (
+	"fmt"
+	"math/bits"
+
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	. "github.com/mmcloughlin/avo/reg"
+)
+
+// tile is the micro-kernel for one shape.
+type tile struct {
+	strip
+	name          string
+	rows, vectors int
+	mask          Register // of the last vector; nil if it is whole
+
+	sums         []VecVirtual
+	upper, lower Register // rows 0 and 3 of X
+	y            Register
+}
+
+// start clears the sums, and points at the first terms.
+func (t *tile) start() {
+	t.sums = zeros(t.rows * t.vectors)
+	t.upper, t.y = clone(t.x), clone(t.panel)
+	if t.rows > 3 {
+		t.lower = GP64()
+		LEAQ(Mem{Base: t.upper, Index: t.ldx, Scale: 2}, t.lower)
+		ADDQ(t.ldx, t.lower)
+	}
+}
+
+func (t tile) emit() {
+	t.start()
+	depth := load("depth")
+	if t.rows == mr || t.mask == nil && t.rows > 2 {
+		t.unrolled(depth)
+	}
+	TESTQ(depth, depth)
+	unless(t.name+"_summed", JZ, func() {
+		repeat(t.name+"_step", depth, func() {
+			PREFETCHT0(Mem{Base: t.y, Disp: 8 * lineBytes})
+			t.step(0)
+			t.advance(1)
+		})
+	})
+	t.finish()
+}
+
+// unrolled emits the steps that use a whole cache line of each row of X.
+func (t tile) unrolled(depth Register) {
+	CMPQ(depth, U8(64))
+	unless(t.name+"_shallow", JL, func() {
+		t.eachRow(t.out, "ldo", func(_ int, at Mem) {
+			PREFETCHT0(at)
+			PREFETCHT0(at.Offset(lineBytes - 1))
+		})
+		t.eachRow(t.c, "ldc", func(_ int, at Mem) { PREFETCHT0(at.Offset(lineBytes - 1)) })
+	})
+	// For each line of X that it uses, a tile prefetches one just ahead, as rows a
+	// power of two apart do not stay in L1. The last tile looks as far as it is told.
+	near, nearStep := GP64(), load("aheadStep")
+	MOVQ(U32(2*lineBytes), near)
+	CMPQ(t.cols, U8(2*t.lanes()))
+	unless(t.name+"_early", JG, func() { MOVQ(arg("ahead"), near) })
+	ADDQ(t.upper, near)
+	// Each of the mr tiles before the last brings a row of the next strip to L2.
+	steps, far := lineBytes/t.size, clone(t.cols)
+	SHRQ(U8(bits.TrailingZeros(uint(steps))), far)
+	SUBQ(U8(2), far)
+	CMPQ(far, U8(mr))
+	unless(t.name+"_fetches", JCS, func() { MOVQ(I32(-mr), far) })
+	ADDQ(U8(mr), far)
+	IMULQ(t.ldx, far)
+	while(t.name+"_line", depth, steps, func() {
+		for p := range steps {
+			t.step(p)
+			if (p+1)*mr/steps > p*mr/steps {
+				PREFETCHT0(Mem{Base: near})
+				ADDQ(nearStep, near)
+			}
+		}
+		PREFETCHT1(Mem{Base: t.upper, Index: far, Scale: 1})
+		ADDQ(arg("aheadTurn"), near)
+		t.advance(steps)
+	})
+}
+
+// step adds the outer product of a column of X and a row of Y. It is number p since
+// the last advance.
+func (t tile) step(p int) {
+	y := make([]Register, t.vectors)
+	for v := range y {
+		y[v] = t.read(t.rowOfY(p), v)
+	}
+	for row := range t.rows {
+		at := Mem{Base: t.upper, Disp: p * t.size}
+		if row >= 3 {
+			at.Base = t.lower
+		}
+		if row%3 > 0 {
+			at.Index, at.Scale = t.ldx, uint8(row%3)
+		}
+		x := YMM()
+		t.broadcast(at, x)
+		for v := range y {
+			t.fma(x, y[v], t.sums[row*t.vectors+v])
+		}
+	}
+	if p%2 == 1 {
+		LEAQ(Mem{Base: t.y, Index: t.ldy, Scale: 2}, t.y)
+	}
+}
+
+// rowOfY returns what step p reads. The pointer moves at every other step.
+func (t tile) rowOfY(p int) Mem {
+	if p%2 == 1 {
+		return Mem{Base: t.y, Index: t.ldy, Scale: 1}
+	}
+	return Mem{Base: t.y}
+}
+
+func (t tile) advance(steps int) {
+	if steps%2 == 1 {
+		ADDQ(t.ldy, t.y)
+	}
+	ADDQ(U8(steps*t.size), t.upper)
+	if t.lower != nil {
+		ADDQ(U8(steps*t.size), t.lower)
+	}
+}
+
+func (t tile) finish() {
+	t.when(accumulate, t.accumulate)
+	t.when(scale, func() {
+		alpha := t.splat(arg("alpha"))
+		for _, sum := range t.sums {
+			t.mul(alpha, sum, sum)
+		}
+	})
+	t.when(addRows, func() {
+		beta := t.splat(arg("beta"))
+		t.eachSum(t.c, "ldc", func(sum Register, row Mem, v int) { t.fma(t.read(row, v), beta, sum) })
+	})
+	t.when(addScalars, func() {
+		beta := t.splat(arg("beta"))
+		t.eachRow(t.c, "ldc", func(row int, at Mem) {
+			c := t.splat(at)
+			for _, sum := range t.sums[row*t.vectors:][:t.vectors] {
+				t.fma(c, beta, sum)
+			}
+		})
+	})
+	t.store()
+}
+
+func (t tile) accumulate() {
+	t.eachSum(t.out, "ldo", func(sum Register, row Mem, v int) { t.add(t.read(row, v), sum, sum) })
+}
+
+func (t tile) store() {
+	t.eachSum(t.out, "ldo", func(sum Register, row Mem, v int) {
+		if t.masked(v) {
+			t.maskMove(sum, t.mask, row.Offset(v*vectorBytes))
+		} else {
+			VMOVUPS(sum, row.Offset(v*vectorBytes))
+		}
+	})
+}
+
+func (t tile) when(flag uint32, body func()) {
+	TESTQ(U32(flag), arg("flags"))
+	unless(fmt.Sprint(t.name, "_flag", flag), JZ, body)
+}
+
+func (t tile) eachRow(start Register, stride string, body func(row int, at Mem)) {
+	at, step := clone(start), load(stride)
+	for row := range t.rows {
+		if row > 0 {
+			ADDQ(step, at)
+		}
+		body(row, Mem{Base: at})
+	}
+}
+
+func (t tile) eachSum(start Register, stride string, body func(sum Register, row Mem, v int)) {
+	t.eachRow(start, stride, func(row int, at Mem) {
+		for v := range t.vectors {
+			body(t.sums[row*t.vectors+v], at, v)
+		}
+	})
+}
+
+func (t tile) masked(v int) bool { return t.mask != nil && v == t.vectors-1 }
+
+// read loads vector v of a row.
+func (t tile) read(row Mem, v int) Register {
+	r := YMM()
+	if t.masked(v) {
+		t.maskMove(row.Offset(v*vectorBytes), t.mask, r)
+	} else {
+		VMOVUPS(row.Offset(v*vectorBytes), r)
+	}
+	return r
+}
+
+func (f float) splat(at Mem) Register {
+	r := YMM()
+	f.broadcast(at, r)
+	return r
+}
