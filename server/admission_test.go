@@ -2,8 +2,12 @@ package server
 
 import (
 	"errors"
+	"math"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -50,6 +54,47 @@ func TestABusyServerSaysWhenToRetryAndStillTakesSmallCalls(t *testing.T) {
 		_, _ = finish(first)
 		waiting.Wait()
 	})
+}
+
+func TestHeadersBeyondTheLobbysPlacesMustKeepUpWithTheTraffic(t *testing.T) {
+	withServer(t, Config{}, func(t *testing.T, r *rig) {
+		var placed []pb.Linalg_AddClient
+		for range r.lobby.places {
+			placed = append(placed, r.open(t.Context()))
+		}
+		synctest.Wait()
+		late := r.open(t.Context())
+		synctest.Wait()
+		small := ramp(1, 1000)
+		expectDouble(t, r.sdk, small, small)
+		r.expectMetric(0, "linalgd_rejected_total")
+
+		r.lobby.arrived(int(r.lobby.periodBytes))
+		r.expectMetric(0, "linalgd_rejected_total")
+		r.lobby.arrived(int(r.lobby.periodBytes))
+		_, err := late.Recv()
+		expectFailure(t, err, wire.Busy, "too many calls at once")
+		for _, stream := range placed {
+			_ = stream.Send(double(inline(1))) // a failure shows in the status
+			must(finish(stream))
+		}
+	})
+}
+
+func TestTheBrakeCollectsOnlyOverGosLimit(t *testing.T) {
+	collections := func(limit int64) uint32 {
+		var before, after runtime.MemStats
+		defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
+		runtime.ReadMemStats(&before)
+		var b brake
+		b.check()
+		b.wait()
+		runtime.ReadMemStats(&after)
+		return after.NumForcedGC - before.NumForcedGC
+	}
+	if under, over := collections(math.MaxInt64), collections(1); under != 0 || over != 1 {
+		t.Errorf("%d collections under the limit and %d over it", under, over)
+	}
 }
 
 func TestACallerThatStallsLosesItsReservation(t *testing.T) {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -43,20 +42,12 @@ func newLobby(memoryLimit int) *lobby {
 	return l
 }
 
-// yieldBytes is how far the connections' readers may run ahead of the handlers.
-const yieldBytes = 1 << 20
-
 // arrived counts a frame, on the goroutine that reads its connection.
 func (l *lobby) arrived(bytes int) {
 	l.brake.wait()
-	after := l.traffic.Add(int64(bytes))
-	before := after - int64(bytes)
-	if before/l.periodBytes != after/l.periodBytes {
+	if after := l.traffic.Add(int64(bytes)); after%l.periodBytes < int64(bytes) {
 		l.last.Swap(l.current.Swap(newPeriod())).end()
 		l.brake.check()
-	}
-	if before/yieldBytes != after/yieldBytes {
-		runtime.Gosched() // a stream is buffered until its handler has run and refused it
 	}
 }
 

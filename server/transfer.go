@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
@@ -15,10 +16,13 @@ import (
 //
 // gRPC's public way is for the handler to return, which takes a second goroutine
 // for every call and a tenth of the rate of small ones. This is the method that
-// gRPC itself uses when a receive fails; the tests of stalls fail if it changes.
+// gRPC itself uses when a receive fails, beside a send on another goroutine. It
+// does nothing once the stream has ended. The tests of stalls fail if it changes.
 func (c *call) abort(failure *wire.Error) {
 	stream, ok := grpc.ServerTransportStreamFromContext(c.ctx).(interface{ WriteStatus(*status.Status) error })
-	if ok && c.aborted.CompareAndSwap(nil, failure) {
+	if !ok { // a program that embeds the server may have chosen a newer gRPC
+		c.server.log.Error("this version of gRPC cannot end a stream in place, so its memory stays taken", zap.Error(failure))
+	} else if c.aborted.CompareAndSwap(nil, failure) {
 		_ = stream.WriteStatus(failure.GRPCStatus()) // fails only if the stream has ended anyway
 	}
 }

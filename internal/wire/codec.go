@@ -63,9 +63,9 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	case *Header:
 		v.Decode(data)
 	case Message:
-		return unmarshal(data, v)
+		return unmarshal(data, v.UnmarshalVT)
 	case proto.Message:
-		return proto.Unmarshal(data.Materialize(), v)
+		return unmarshal(data, func(b []byte) error { return proto.Unmarshal(b, v) })
 	default:
 		return fmt.Errorf("cannot decode a %T", v)
 	}
@@ -79,12 +79,12 @@ const largeMessage = 32 << 10
 
 var decoding = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
-func unmarshal(data mem.BufferSlice, m Message) error {
+func unmarshal(data mem.BufferSlice, decode func([]byte) error) error {
 	if data.Len() > largeMessage {
 		decoding <- struct{}{}
 		defer func() { <-decoding }()
 	}
 	b := data.MaterializeToBuffer(&buffers)
 	defer b.Free()
-	return m.UnmarshalVT(b.ReadOnlyData())
+	return decode(b.ReadOnlyData())
 }

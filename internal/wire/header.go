@@ -39,7 +39,7 @@ func (h *Header) decode(data mem.BufferSlice) (err error) {
 	if isChain && h.Size > largeMessage && chainFields(data.Materialize()) > maxChainFields {
 		return fmt.Errorf("the chain has far more than the %d steps that are allowed", op.MaxSteps)
 	}
-	if err := unmarshal(data, request); err != nil {
+	if err := unmarshal(data, request.UnmarshalVT); err != nil {
 		return fmt.Errorf("the header is malformed: %w", err)
 	}
 	if len(request.GetChunk()) > 0 {
