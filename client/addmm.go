@@ -19,24 +19,30 @@ func (c *Client) AddMM(ctx context.Context, a, b Operand, options ...CallOption)
 // AddMM appends a step that computes what [Client.AddMM] does.
 func (c *Chain) AddMM(a, b Operand, options ...CallOption) Ref { return c.step(addMM(a, b), options) }
 
-func addMM(a, b Operand) operation {
-	return operation{op.AddMM{}, forAddMM, func(s *settings) (op.Op, []Operand, error) {
-		operands := []Operand{a, b, s.c}
-		if s.c == nil {
-			operands = operands[:2]
-		}
-		return op.AddMM{Alpha: real(s.alpha), Beta: s.beta, TF32: s.tf32}, operands, nil
-	}}
+type product struct {
+	op.AddMM
+	a, b, c Operand
+}
+
+func addMM(a, b Operand) *product { return &product{AddMM: op.AddMM{Alpha: 1, Beta: 1}, a: a, b: b} }
+
+func (o *product) setAlpha(alpha float64) { o.Alpha = alpha }
+
+func (o *product) build() (op.Op, []Operand, error) {
+	if o.c == nil {
+		return o.AddMM, []Operand{o.a, o.b}, nil
+	}
+	return o.AddMM, []Operand{o.a, o.b, o.c}, nil
 }
 
 // Plus gives AddMM its c, which broadcasts to the shape of the product.
-func Plus(c Operand) CallOption { return option("Plus", forAddMM, func(s *settings) { s.c = c }) }
+func Plus(c Operand) CallOption { return parameter("Plus", func(o *product) { o.c = c }) }
 
 // Beta scales AddMM's c. The default is 1; with 0, c is not read.
 func Beta(beta float64) CallOption {
-	return option("Beta", forAddMM, func(s *settings) { s.beta = beta })
+	return parameter("Beta", func(o *product) { o.Beta = beta })
 }
 
 // TF32 lets a GPU round the inputs of a float32 AddMM to 10 bits of mantissa,
 // which puts the product on tensor cores.
-func TF32() CallOption { return option("TF32", forAddMM, func(s *settings) { s.tf32 = true }) }
+func TF32() CallOption { return parameter("TF32", func(o *product) { o.TF32 = true }) }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,11 +31,10 @@ type input struct {
 	stored *origin
 }
 
-// operation is one use of an operation, before its options are known.
-type operation struct {
-	kind  op.Op // for its name
-	scope scope
-	build func(*settings) (op.Op, []Operand, error)
+// operation is one use of an operation, which its options fill in.
+type operation interface {
+	// build returns the operation even beside an error, for its name.
+	build() (op.Op, []Operand, error)
 }
 
 // Err returns the first mistake made in building the chain, an [ErrInvalid].
@@ -56,31 +56,30 @@ func (c *Chain) append(o operation, extra scope, options []CallOption) (Ref, *se
 	if c.err != nil {
 		return Ref{}, nil
 	}
-	link := op.Link{Op: o.kind}
-	s, err := gather(o.scope|extra, options)
+	s, err := gather(o, forStep|extra, options)
+	built, operands, mistake := o.build()
+	link := op.Link{Op: built, Operands: make([]op.Ref, len(operands))}
 	var results []op.Spec
-	if err == nil {
-		link, results, err = c.check(o, s)
+	if err = cmp.Or(err, mistake); err == nil {
+		results, err = c.check(link, operands)
 	}
 	c.links, c.results, c.err = append(c.links, link), append(c.results, results), err
 	return Ref{chain: c, ref: op.Ref{Source: op.FromStep, Index: len(c.links) - 1}}, s
 }
 
-func (c *Chain) check(o operation, s *settings) (op.Link, []op.Spec, error) {
-	built, operands, err := o.build(s)
-	link := op.Link{Op: built, Operands: make([]op.Ref, len(operands))}
+// check fills in a link's operands, and describes its results.
+func (c *Chain) check(link op.Link, operands []Operand) (results []op.Spec, err error) {
 	specs := make([]op.Spec, len(operands))
-	for i := 0; i < len(operands) && err == nil; i++ {
-		link.Operands[i], specs[i], err = c.resolve(operands[i])
+	for i, operand := range operands {
+		if link.Operands[i], specs[i], err = c.resolve(operand); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return link, nil, err
-	}
-	results, err := built.Results(specs)
-	if _, chooses := built.(op.IndexReduce); chooses && err == nil {
+	results, err = link.Op.Results(specs)
+	if _, chooses := link.Op.(op.IndexReduce); chooses && err == nil {
 		results = append(results, op.Spec{DType: specs[0].DType, Shape: results[0].Shape})
 	}
-	return link, results, err
+	return results, err
 }
 
 func (c *Chain) resolve(operand Operand) (op.Ref, op.Spec, error) {

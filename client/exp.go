@@ -16,13 +16,18 @@ func (c *Client) Exp(ctx context.Context, x Operand, options ...CallOption) (*te
 // Exp appends a step that computes what [Client.Exp] does.
 func (c *Chain) Exp(x Operand, options ...CallOption) Ref { return c.step(exp(x), options) }
 
-func exp(x Operand) operation {
-	return operation{op.Exp{}, forExp, func(s *settings) (op.Op, []Operand, error) {
-		return op.Exp{Alpha: s.alpha}, []Operand{x}, nil
-	}}
+type exponential struct {
+	op.Exp
+	x Operand
 }
+
+func exp(x Operand) *exponential { return &exponential{op.Exp{Alpha: 1}, x} }
+
+func (o *exponential) setAlpha(alpha float64) { o.Alpha = complex(alpha, 0) }
+
+func (o *exponential) build() (op.Op, []Operand, error) { return o.Exp, []Operand{o.x}, nil }
 
 // ComplexAlpha scales the result of Exp. An imaginary part needs complex data.
 func ComplexAlpha(alpha complex128) CallOption {
-	return option("ComplexAlpha", forExp, func(s *settings) { s.alpha = alpha })
+	return parameter("ComplexAlpha", func(o *exponential) { o.Alpha = alpha })
 }

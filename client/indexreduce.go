@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,61 +75,84 @@ func (c *Chain) IndexReduce(x Operand, kind Kind, options ...CallOption) Ref {
 	return c.step(indexReduce(x, kind), options)
 }
 
-func indexReduce(x Operand, kind Kind) operation {
-	return operation{op.IndexReduce{}, forIndexReduce, func(s *settings) (op.Op, []Operand, error) {
-		i, err := position("kind", reduceKinds, kind)
-		s.reduce.Kind = op.Kind(i + 1)
-		if w := s.reduce.Where; err == nil && w.Condition == 0 && (w.Value != nil || w.Eps != op.DefaultEps) {
-			err = errors.New("a value or a tolerance needs a condition")
-		}
-		return s.reduce, []Operand{x}, err
-	}}
+type reduction struct {
+	op.IndexReduce
+	x   Operand
+	err error // the first mistake among the kind and the options
+}
+
+func indexReduce(x Operand, kind Kind) *reduction {
+	o := &reduction{x: x}
+	o.Where.Eps = op.DefaultEps
+	o.Kind = op.Kind(number(o, "kind", reduceKinds, kind))
+	return o
+}
+
+// number returns the protocol's number for a name, or notes the mistake.
+func number[T ~string](o *reduction, what string, allowed []T, name T) int {
+	i := slices.Index(allowed, name)
+	if i < 0 {
+		o.fail(fmt.Errorf("the %s %q is not one of %v", what, name, allowed))
+	}
+	return i + 1
+}
+
+func (o *reduction) fail(err error) { o.err = cmp.Or(o.err, err) }
+
+func (o *reduction) build() (op.Op, []Operand, error) {
+	if w := o.Where; w.Condition == 0 && (w.Value != nil || w.Eps != op.DefaultEps) {
+		o.fail(errors.New("a value or a tolerance needs a condition"))
+	}
+	return o.IndexReduce, []Operand{o.x}, o.err
 }
 
 // Axes names the axes that IndexReduce reduces; negative ones count from the
 // end. The default is all.
 func Axes(axes ...int) CallOption {
-	return option("Axes", forIndexReduce, func(s *settings) { s.reduce.Axes = slices.Clone(axes) })
+	return parameter("Axes", func(o *reduction) { o.Axes = slices.Clone(axes) })
 }
 
 // KeepDims keeps IndexReduce's reduced axes, with length 1.
 func KeepDims() CallOption {
-	return option("KeepDims", forIndexReduce, func(s *settings) { s.reduce.KeepDims = true })
+	return parameter("KeepDims", func(o *reduction) { o.KeepDims = true })
 }
 
 // Top gives IndexReduce's result a last axis of k indices, best first.
 func Top(k int) CallOption {
-	return CallOption{"Top", forIndexReduce, func(s *settings) error {
-		if s.reduce.Top = k; k < 1 {
-			return fmt.Errorf("top is %d, and must be at least 1", k)
+	return parameter("Top", func(o *reduction) {
+		if o.Top = k; k < 1 {
+			o.fail(fmt.Errorf("top is %d, and must be at least 1", k))
 		}
-		return nil
-	}}
+	})
 }
 
 // SkipNaN stops NaN from being chosen by Max, Min, AbsMax and AbsMin.
 func SkipNaN() CallOption {
-	return option("SkipNaN", forIndexReduce, func(s *settings) { s.reduce.SkipNaN = true })
+	return parameter("SkipNaN", func(o *reduction) { o.SkipNaN = true })
 }
 
 // Int32Indices makes IndexReduce's indices int32, not int64.
 func Int32Indices() CallOption {
-	return option("Int32Indices", forIndexReduce, func(s *settings) { s.reduce.Int32 = true })
+	return parameter("Int32Indices", func(o *reduction) { o.Int32 = true })
 }
 
 // WithValues sets *values to the elements that [Client.IndexReduce] chose. In a
 // chain, use [Ref.Values].
 func WithValues(values **tensor.Dense) CallOption {
-	return option("WithValues", forReduceMethod, func(s *settings) { s.values = values })
+	return CallOption{"WithValues", forMethod, func(s *settings) error {
+		if _, ok := s.step.(*reduction); !ok {
+			return misplaced("WithValues")
+		}
+		s.values = values
+		return nil
+	}}
 }
 
 // Where gives First and Last their condition.
 func Where(condition Condition) CallOption {
-	return CallOption{"Where", forIndexReduce, func(s *settings) error {
-		i, err := position("condition", conditions, condition)
-		s.reduce.Where.Condition = op.Condition(i + 1)
-		return err
-	}}
+	return parameter("Where", func(o *reduction) {
+		o.Where.Condition = op.Condition(number(o, "condition", conditions, condition))
+	})
 }
 
 // Against gives the condition its v; the default is 0. For floating data v is
@@ -141,10 +165,10 @@ func Against[T int | int64 | uint64 | float32 | float64](v T) CallOption {
 	case float32:
 		value = float64(v)
 	}
-	return option("Against", forIndexReduce, func(s *settings) { s.reduce.Where.Value = value })
+	return parameter("Against", func(o *reduction) { o.Where.Value = value })
 }
 
 // Eps is the tolerance of Near and NotNear. The default is 1e-5.
 func Eps(eps float64) CallOption {
-	return option("Eps", forIndexReduce, func(s *settings) { s.reduce.Where.Eps = eps })
+	return parameter("Eps", func(o *reduction) { o.Where.Eps = eps })
 }

@@ -2,10 +2,8 @@ package client
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -21,21 +19,14 @@ type CallOption struct {
 type scope uint8
 
 const (
-	forAddMM scope = 1 << iota
-	forExp
-	forIndexReduce
-	forMethod       // a Client's method for one operation
-	forReduceMethod // Client.IndexReduce
-	forCall         // any method, Run included
+	forStep   scope = 1 << iota // any operation, alone or in a chain
+	forMethod                   // a Client's method for one operation
+	forCall                     // any method, Run included
 )
 
 // settings is what the options of one step, or one call, come to.
 type settings struct {
-	alpha  complex128
-	beta   float64
-	c      Operand
-	tf32   bool
-	reduce op.IndexReduce
+	step operation // nil for Run
 
 	into   *tensor.Dense
 	values **tensor.Dense
@@ -49,15 +40,28 @@ func option(name string, fits scope, set func(*settings)) CallOption {
 	return CallOption{name, fits, func(s *settings) error { set(s); return nil }}
 }
 
-func gather(where scope, options []CallOption) (*settings, error) {
-	s := &settings{alpha: 1, beta: 1}
-	s.reduce.Where.Eps = op.DefaultEps
+// parameter returns an option for the operations of type T.
+func parameter[T operation](name string, set func(T)) CallOption {
+	return CallOption{name, forStep, func(s *settings) error {
+		step, ok := s.step.(T)
+		if !ok {
+			return misplaced(name)
+		}
+		set(step)
+		return nil
+	}}
+}
+
+func misplaced(option string) error { return fmt.Errorf("the option %s does not apply here", option) }
+
+func gather(step operation, where scope, options []CallOption) (*settings, error) {
+	s := &settings{step: step}
 	for _, o := range options {
 		if o.apply == nil {
 			continue
 		}
 		if o.fits&where == 0 {
-			return nil, fmt.Errorf("the option %s does not apply here", o.name)
+			return nil, misplaced(o.name)
 		}
 		if err := o.apply(s); err != nil {
 			return nil, err
@@ -66,10 +70,14 @@ func gather(where scope, options []CallOption) (*settings, error) {
 	return s, nil
 }
 
-// Alpha scales the product of AddMM or the result of Exp. The default is 1.
-func Alpha(alpha float64) CallOption {
-	return option("Alpha", forAddMM|forExp, func(s *settings) { s.alpha = complex(alpha, 0) })
+// scaled is an operation that has an alpha.
+type scaled interface {
+	operation
+	setAlpha(float64)
 }
+
+// Alpha scales the product of AddMM or the result of Exp. The default is 1.
+func Alpha(alpha float64) CallOption { return parameter("Alpha", func(o scaled) { o.setAlpha(alpha) }) }
 
 // Into writes a dense result into dst, which must have the result's type and
 // shape, and may be a view with gaps or one of the call's own operands. After a
@@ -101,15 +109,6 @@ func On(device Device) CallOption {
 		device = ""
 	}
 	return option("On", forCall, func(s *settings) { s.device = device })
-}
-
-// position finds a name among those allowed.
-func position[T ~string](what string, allowed []T, name T) (int, error) {
-	i := slices.Index(allowed, name)
-	if i < 0 {
-		return 0, fmt.Errorf("the %s %q is not one of %v", what, name, allowed)
-	}
-	return i, nil
 }
 
 // Stats describes a call that succeeded.

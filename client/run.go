@@ -42,7 +42,7 @@ func (c *Client) Run(ctx context.Context, chain *Chain, args ...RunArg) ([]Resul
 			return nil, invalid(fmt.Errorf("Run takes a Ref or a CallOption, not a %T", arg))
 		}
 	}
-	s, err := gather(forCall, options)
+	s, err := gather(nil, forCall, options)
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -73,19 +73,15 @@ func (c *Client) run(ctx context.Context, chain *Chain, wanted []Ref, s *setting
 // single runs one operation as a chain of one step.
 func (c *Client) single(ctx context.Context, o operation, options []CallOption, sparse bool) (Result, error) {
 	var chain Chain
-	extra := forMethod | forCall
-	if o.scope == forIndexReduce {
-		extra |= forReduceMethod
-	}
-	ref, s := chain.append(o, extra, options)
+	ref, s := chain.append(o, forMethod|forCall, options)
 	if err := chain.Err(); err != nil {
 		return Result{}, err
 	}
-	switch {
+	switch name := chain.links[0].Op.Name(); {
 	case sparse && !ref.IsSparse():
-		return Result{}, invalid(fmt.Errorf("%s: an operand is dense, so the result is: use Add or Subtract", o.kind.Name()))
+		return Result{}, invalid(fmt.Errorf("%s: an operand is dense, so the result is: use Add or Subtract", name))
 	case !sparse && ref.IsSparse():
-		return Result{}, invalid(fmt.Errorf("%s: both operands are sparse, so the result is: use AddSparse or SubtractSparse", o.kind.Name()))
+		return Result{}, invalid(fmt.Errorf("%s: both operands are sparse, so the result is: use AddSparse or SubtractSparse", name))
 	}
 	wanted := []Ref{ref}
 	if s.into != nil {
