@@ -131,6 +131,7 @@ func TestPreload(t *testing.T) {
 }
 
 func TestAPreloadIsInMemoryOnce(t *testing.T) {
+	slow(t)
 	folder := t.TempDir()
 	check(t, tensorfile.Write(filepath.Join(folder, "base.npy"), must(tensor.Zeros(tensor.Uint8, 200*mib))))
 	if peak := start(t, "--preload", folder, "--memory-limit", "256MiB").PeakMemory(); peak > 300*mib {

@@ -4,7 +4,6 @@ package test
 
 import (
 	"context"
-	"flag"
 	"os"
 	"path/filepath"
 	"testing"
@@ -17,10 +16,13 @@ const (
 	mib = 1 << 20
 )
 
-func TestMain(m *testing.M) {
-	// Every test here waits on real processes, which -race does not instrument.
-	if flag.Parse(); !testing.Short() {
-		daemontest.Main(m)
+func TestMain(m *testing.M) { daemontest.Main(m) }
+
+// slow marks a test that takes many seconds, above all under the race detector.
+func slow(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is slow")
 	}
 }
 

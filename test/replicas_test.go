@@ -94,6 +94,7 @@ func TestReplicaKilledMidCall(t *testing.T) {
 }
 
 func TestRollingRestart(t *testing.T) {
+	slow(t)
 	for name, end := range endings {
 		t.Run(name, func(t *testing.T) {
 			r := startReplicas(t, "--drain-delay", "100ms")

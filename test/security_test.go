@@ -41,6 +41,7 @@ func expectCall(t *testing.T, d *daemontest.Daemon, who string, want error, opti
 }
 
 func TestTLS(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	first, second := daemontest.NewAuthority(t, "first"), daemontest.NewAuthority(t, "second")
 	old, renewed := first.Issue("linalgd"), second.Issue("linalgd")
@@ -65,6 +66,7 @@ func TestTLS(t *testing.T) {
 }
 
 func TestMutualTLS(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	servers, first, second := daemontest.NewAuthority(t, "servers"), daemontest.NewAuthority(t, "callers"), daemontest.NewAuthority(t, "callers")
 	own := servers.Issue("linalgd")
@@ -87,6 +89,7 @@ func TestMutualTLS(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	file := tempFile(t, "tokens", "a:s3cret-old\n")
 	d := start(t, "--token-file", file, "--log-level", "debug")
