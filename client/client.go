@@ -60,6 +60,8 @@ func WithTLS(tlsConfig *tls.Config) Option {
 func WithAttempts(n int) Option { return func(c *config) { c.attempts = n } }
 
 // WithDialOptions adds gRPC settings, such as a tracing handler or a dialer.
+// An interceptor must come in both forms, unary and stream, to see every call, and
+// the types of the messages that it sees are private.
 func WithDialOptions(options ...grpc.DialOption) Option {
 	return func(c *config) { c.dial = append(c.dial, options...) }
 }

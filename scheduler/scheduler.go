@@ -1,5 +1,6 @@
 // Package scheduler places admitted calls on devices and runs them in batches. It
-// knows costs and keys, and nothing of tensors.
+// knows costs and keys, and nothing of tensors. Package server is its user; a
+// program that calls or embeds a server has no need of it.
 package scheduler
 
 import (

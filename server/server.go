@@ -85,7 +85,8 @@ type Server struct {
 	shutdown sync.Once
 }
 
-// New returns a server that is not yet serving.
+// New returns a server that is not yet serving. If it fails, the devices are
+// still the caller's to close.
 func New(config Config) (*Server, error) {
 	if len(config.Devices) == 0 {
 		return nil, errors.New("server: there is no device")

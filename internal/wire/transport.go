@@ -16,7 +16,7 @@ const (
 	MaxInline = 256 << 10
 	// MaxInlineResults is the most result bytes that ride in a reply's header.
 	// It is HTTP/2's default window, so a caller that does not read cannot
-	// leave them queued in the server.
+	// leave them queued in the server. Clients rely on it, so it must never fall.
 	MaxInlineResults = 64 << 10
 	// maxHeader leaves room for the longest chain beside MaxInline.
 	maxHeader = 2 * MaxInline

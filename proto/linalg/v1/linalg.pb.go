@@ -828,7 +828,8 @@ func (x *Ready) GetMissing() [][]byte {
 
 type ResultHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Dense results are row-major. Either all have `data`, or all follow in chunks.
+	// Dense results are row-major. If they take at most 64 KiB together, all have
+	// `data` and this is the last message. Otherwise all follow in chunks.
 	Results []*Tensor `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	// The device that computed them, such as "cpu" or "cuda:0".
 	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
@@ -1894,17 +1895,20 @@ func (*InfoRequest) Descriptor() ([]byte, []int) {
 }
 
 type InfoResponse struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Version string                 `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	Devices []*Device              `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the daemon.
+	Version string    `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Devices []*Device `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
 	// Each has its description and `name`.
 	Preloaded []*Tensor `protobuf:"bytes,3,rep,name=preloaded,proto3" json:"preloaded,omitempty"`
 	// The bytes that operands, results, scratch and resident tensors may take.
-	MemoryLimit    int64 `protobuf:"varint,4,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	MemoryLimit int64 `protobuf:"varint,4,opt,name=memory_limit,json=memoryLimit,proto3" json:"memory_limit,omitempty"`
+	// The most `data` that one request may hold.
 	MaxInlineBytes int64 `protobuf:"varint,5,opt,name=max_inline_bytes,json=maxInlineBytes,proto3" json:"max_inline_bytes,omitempty"`
-	MaxSteps       int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The most steps in a chain.
+	MaxSteps      int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
@@ -1988,8 +1992,9 @@ type Device struct {
 	// For people: the card, or the kernel set and threads.
 	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
 	// Bytes of its own memory; 0 for the CPU.
-	Memory        int64 `protobuf:"varint,4,opt,name=memory,proto3" json:"memory,omitempty"`
-	Healthy       bool  `protobuf:"varint,5,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	Memory int64 `protobuf:"varint,4,opt,name=memory,proto3" json:"memory,omitempty"`
+	// False once it has failed, until the process restarts.
+	Healthy       bool `protobuf:"varint,5,opt,name=healthy,proto3" json:"healthy,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -553,7 +553,8 @@ func (x *Ready) GetMissing() [][]byte {
 
 type ResultHeader struct {
 	unknownFields []byte
-	// Dense results are row-major. Either all have `data`, or all follow in chunks.
+	// Dense results are row-major. If they take at most 64 KiB together, all have
+	// `data` and this is the last message. Otherwise all follow in chunks.
 	Results []*Tensor `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	// The device that computed them, such as "cpu" or "cuda:0".
 	Device string `protobuf:"bytes,2,opt,name=device,proto3" json:"device,omitempty"`
@@ -1278,14 +1279,17 @@ func (*InfoRequest) ProtoMessage() {}
 
 type InfoResponse struct {
 	unknownFields []byte
-	Version       string    `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
-	Devices       []*Device `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
+	// Of the daemon.
+	Version string    `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	Devices []*Device `protobuf:"bytes,2,rep,name=devices,proto3" json:"devices,omitempty"`
 	// Each has its description and `name`.
 	Preloaded []*Tensor `protobuf:"bytes,3,rep,name=preloaded,proto3" json:"preloaded,omitempty"`
 	// The bytes that operands, results, scratch and resident tensors may take.
-	MemoryLimit    int64 `protobuf:"varint,4,opt,name=memory_limit,json=memoryLimit,proto3" json:"memoryLimit,omitempty"`
+	MemoryLimit int64 `protobuf:"varint,4,opt,name=memory_limit,json=memoryLimit,proto3" json:"memoryLimit,omitempty"`
+	// The most `data` that one request may hold.
 	MaxInlineBytes int64 `protobuf:"varint,5,opt,name=max_inline_bytes,json=maxInlineBytes,proto3" json:"maxInlineBytes,omitempty"`
-	MaxSteps       int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"maxSteps,omitempty"`
+	// The most steps in a chain.
+	MaxSteps int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"maxSteps,omitempty"`
 }
 
 func (x *InfoResponse) Reset() {
@@ -1345,8 +1349,9 @@ type Device struct {
 	// For people: the card, or the kernel set and threads.
 	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
 	// Bytes of its own memory; 0 for the CPU.
-	Memory  int64 `protobuf:"varint,4,opt,name=memory,proto3" json:"memory,omitempty"`
-	Healthy bool  `protobuf:"varint,5,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	Memory int64 `protobuf:"varint,4,opt,name=memory,proto3" json:"memory,omitempty"`
+	// False once it has failed, until the process restarts.
+	Healthy bool `protobuf:"varint,5,opt,name=healthy,proto3" json:"healthy,omitempty"`
 }
 
 func (x *Device) Reset() {
