@@ -27,7 +27,7 @@ const (
 	// in a last-level cache that other cores use too.
 	streamBytes = 8 << 20
 	// minStreamRun repays the fence that ends streamed stores.
-	minStreamRun = 4 << 10
+	minStreamRun = 1 << 10
 	// maxTaskBytes takes the slowest kernel about 10 ms.
 	maxTaskBytes = 1 << 20
 	lineBytes    = 64

@@ -100,6 +100,10 @@ func TestLargeResultsStreamFromAnyAddress(t *testing.T) {
 	if n := check(t, rng, matrix, op.Spec{DType: tensor.Uint64, Shape: tensor.Shape{1001}}); n < matrix.Bytes()*9/10 {
 		t.Errorf("%d of %d bytes were streamed", n, matrix.Bytes())
 	}
+	columns := op.Spec{DType: tensor.Uint64, Shape: matrix.Shape, Layout: op.ColumnMajor}
+	if n := check(t, rng, columns, matrix); n < matrix.Bytes()*9/10 {
+		t.Errorf("%d of %d transposed bytes were streamed", n, matrix.Bytes())
+	}
 	// These elements start 8 bytes into a line, so none is aligned.
 	vector := op.Spec{DType: tensor.Complex128, Shape: tensor.Shape{streamBytes / 16}}
 	if n := check(t, rng, vector, vector); n != 0 {

@@ -3,6 +3,7 @@ package nest
 import (
 	"slices"
 
+	"github.com/linalgd/linalgd/backend/cpu/internal/gather"
 	"github.com/linalgd/linalgd/internal/op"
 )
 
@@ -14,8 +15,9 @@ const (
 	// A transposed tile lives in L2, so that both its rows and its columns are
 	// long enough for memory to deliver them at speed. Its rows are a cache line
 	// apart, or those of a power of two would evict each other.
-	transposedRows, transposedRowBytes = 128, 512
-	bufferBytes                        = transposedRows * (transposedRowBytes + lineBytes)
+	transposedRows, transposedRowBytes = 128, 2048
+	// minRunBytes is the length from which a run is copied whole.
+	minRunBytes = 32
 	// longRowBytes is the length from which a row repays a kernel call of its own.
 	longRowBytes = 256
 	// fusedBytes is the most that short loops are joined into, as one row.
@@ -46,23 +48,21 @@ type source struct {
 // plan cuts a result into tiles of rows and columns. The columns are the
 // innermost loop or, if that is short, as many inner loops as fit.
 type plan struct {
-	movers
-	kernel  Kernel
-	dst     []byte
-	sources []source
-	size    int    // of an element
-	axes    []axis // columns, rows, then the other loops, fastest first
-	tiles   int
-	pitch   int  // elements from row to row of a gathered tile
-	stream  bool // long runs are written past the cache
-	byRow   bool // a tile is not contiguous in the result
+	gatherer gather.Gatherer
+	kernel   Kernel
+	dst      []byte
+	sources  []source
+	size     int    // of an element
+	axes     []axis // columns, rows, then the other loops, fastest first
+	tiles    int
+	pitch    int  // elements from row to row of a gathered tile
+	stream   bool // long runs are written past the cache
+	byRow    bool // a tile is not contiguous in the result
 }
 
 func newPlan(k Kernel, simd bool, result op.Value, operands []op.Value) *plan {
 	p := &plan{kernel: k, dst: result.Data, sources: make([]source, len(operands)), size: result.DType.Size(), tiles: 1}
-	if simd {
-		p.movers = vectorMovers[p.size]
-	}
+	p.gatherer = gather.New(p.size, simd)
 	specs := make([]op.Spec, 0, 2)
 	for n, x := range operands {
 		p.sources[n].data, specs = x.Data, append(specs, x.Spec)
@@ -123,7 +123,7 @@ func (p *plan) planContiguous() {
 		limit = tileBytes
 		switch {
 		case !slices.ContainsFunc(axes[:inner], func(a axis) bool { return a.strides[n] != 0 }):
-		case axes[0].strides[n] == 1 && axes[0].size*p.size >= vectorBytes:
+		case axes[0].strides[n] == 1 && axes[0].size*p.size >= minRunBytes:
 			s.columns, s.run = offsets(axes[1:inner], n), axes[0].size
 		default:
 			s.columns = offsets(axes[:inner], n)

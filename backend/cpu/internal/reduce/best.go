@@ -13,7 +13,7 @@ func (w *worker[K]) searchRows(s span) {
 	if w.contiguous() {
 		w.load(keys, s.first*w.length)
 	} else {
-		w.Keys(keys, w.gather(s, 0, w.length), 0)
+		w.Keys(keys, w.gather(s, 0, w.length, w.length), 0)
 	}
 	w.Rows(w.best[:s.count], w.bestPlaces, keys, w.length)
 	w.recordBest(s)

@@ -81,8 +81,10 @@ const (
 	minPart = 64
 	// minRun is the length from which a run is worth reading in place.
 	minRun = 64
-	// maxGathered slices use whole cache lines of all but the 1-byte type.
-	maxGathered = 32
+	// maxGathered slices that lie side by side make runs that memory delivers well.
+	maxGathered = 128
+	// gatheredBytes stay in L2.
+	gatheredBytes = 136 << 10
 	// taskElements are worth waking a thread for.
 	taskElements = 1 << 17
 	// maxPart keeps a row's number in its part within an int32 key.

@@ -8,6 +8,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/linalgd/linalgd/backend/cpu/internal/gather"
 	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
 	"github.com/linalgd/linalgd/backend/cpu/internal/rank"
 	"github.com/linalgd/linalgd/backend/cpu/internal/team"
@@ -36,8 +37,9 @@ var nothing = pick.Entry{Key: math.MinInt64, Index: math.MaxInt64}
 type search[K rank.Key] struct {
 	output
 	*rank.Ranker[K]
-	ctx  context.Context
-	work []pick.Entry
+	gatherer gather.Gatherer
+	ctx      context.Context
+	work     []pick.Entry
 	// settled has, for each group that is split, 1 + the number of a part whose
 	// choices no later part can beat, or 0.
 	settled []atomic.Int64
@@ -46,7 +48,8 @@ type search[K rank.Key] struct {
 func newSearch[K rank.Key](ctx context.Context, threads int, simd bool, o op.IndexReduce, x op.Value, results []op.Value, work []byte) *search[K] {
 	s := &search[K]{
 		output: newOutput(newPlan(o, x.Spec, threads), o, x, results),
-		Ranker: rank.New[K](o, x.DType, simd), ctx: ctx, work: raw.As[pick.Entry](work),
+		Ranker: rank.New[K](o, x.DType, simd), gatherer: gather.New(x.DType.Size(), simd),
+		ctx: ctx, work: raw.As[pick.Entry](work),
 	}
 	if s.parts > 1 {
 		s.settled = make([]atomic.Int64, s.groups)

@@ -7,13 +7,16 @@ import (
 // sortCost is what sorting an entry costs, in elements offered.
 const sortCost = 4
 
+// linePad is the bytes between gathered rows, which spread them over the cache.
+const linePad = 64
+
 // selectTop finds the best K of each slice in a span.
 func (w *worker[K]) selectTop(s span) {
 	selectors := w.selectors[:s.count]
 	for i := range selectors {
 		selectors[i].Reset(w.ctx, w.memoryFor(s, i), w.k)
 	}
-	most := min(blockKeys, len(w.gathered)/s.count)
+	most := min(blockKeys, (gatheredBytes/s.count-linePad)/w.size)
 	for at, block := s.from, w.firstBlock(most); at < s.to && !w.needless(s); block = min(2*block, most) {
 		n := min(block, s.to-at)
 		if !w.proceed(n * s.count) {
@@ -51,10 +54,11 @@ func (w *worker[K]) offerBlock(s span, at, n int) (offered int, settled bool) {
 		top := w.load(w.keys[:n], w.starts.at(s.first)+w.offsets.at(at))
 		return n, w.offer(&w.selectors[0], w.keys[:n], top, at)
 	}
-	gathered := w.gather(s, at, n)
+	pitch := n + linePad/w.size
+	gathered := w.gather(s, at, n, pitch)
 	settled = true
 	for i := range s.count {
-		top := w.Keys(w.keys[:n], gathered[i*n*w.size:], 0)
+		top := w.Keys(w.keys[:n], gathered[i*pitch*w.size:], 0)
 		settled = w.offer(&w.selectors[i], w.keys[:n], top, at) && settled
 	}
 	return n, settled

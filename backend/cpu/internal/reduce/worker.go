@@ -14,7 +14,8 @@ import (
 type buffers struct {
 	keyMemory               [blockKeys + 2*rank.Slack]int64
 	bestMemory, placeMemory [maxColumns]int64
-	gathered                [2 * blockKeys]uint64
+	gathered                [gatheredBytes / 8]uint64
+	columns                 [blockKeys]int
 	own                     [ownEntries]pick.Entry
 	selectors               [maxGathered]pick.Selector
 }

@@ -1,6 +1,6 @@
 //go:build !noasm
 
-package nest
+package gather
 
 var vectorMovers = [...]movers{
 	1:  {spread: spread8},

@@ -1,4 +1,4 @@
-// Command nest generates the AVX2 kernels of package nest.
+// Command gather generates the AVX2 kernels of package gather.
 package main
 
 import (

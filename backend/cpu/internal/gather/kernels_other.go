@@ -1,5 +1,5 @@
 //go:build !amd64 || noasm
 
-package nest
+package gather
 
 var vectorMovers [len(gatherers)]movers
