@@ -55,7 +55,7 @@ func (k Kernel) Apply(dst, a, b []byte, stream bool) {
 }
 
 // Grain returns the bytes of result that are worth waking a thread for.
-func (Kernel) Grain() int { return 512 << 10 }
+func (Kernel) Grain() int { return 1 << 20 }
 
 var portableKernels = [...]func(dst, a, b []byte, subtract bool){
 	tensor.Uint8:    native[uint8],
