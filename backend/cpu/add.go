@@ -6,7 +6,7 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 )
 
-func addWorkspace(_ op.Add, args []op.Spec, threads int) int {
+func addWorkspace(args []op.Spec, threads int) int {
 	if args[0].Layout == op.CSR && args[1].Layout == op.CSR {
 		return sum.SparseWorkspace(args[0], args[1], threads)
 	}

@@ -71,9 +71,9 @@ func (p *processor) workspace(step op.Step) (int, error) {
 	case op.Fused:
 		return fusedWorkspace(o, step.Operands(), p.threads, p.simd), nil
 	case op.Add:
-		return addWorkspace(o, step.Operands(), p.threads), nil
+		return addWorkspace(step.Operands(), p.threads), nil
 	case op.Exp:
-		return expWorkspace(o, step.Operands(), p.threads), nil
+		return 0, nil
 	case op.IndexReduce:
 		return indexReduceWorkspace(o, step.Operands(), p.threads), nil
 	}

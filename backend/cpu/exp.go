@@ -6,8 +6,6 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 )
 
-func expWorkspace(op.Exp, []op.Spec, int) int { return 0 }
-
 func runExp(j *job, o op.Exp) error {
 	x, dst := j.args[0], j.results[0]
 	if o.Alpha == 0 {

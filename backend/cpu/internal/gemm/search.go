@@ -174,9 +174,7 @@ func (w *worker[T]) offerHits(results view[T], a area) {
 			}
 			s := &w.selectors[q]
 			order.Offer(s, v, candidate)
-			if _, full := s.Bar(); full {
-				w.bars[q] = T(pick.Threshold(s))
-			}
+			w.bars[q] = T(pick.Threshold(s))
 			w.spent += offerWork
 		}
 	}

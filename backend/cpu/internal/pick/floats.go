@@ -41,12 +41,12 @@ func (o Order) Offer(s *Selector, v float64, index int) {
 	s.Add(Entry{Key: key, Index: int64(index)<<1 | int64(math.Float64bits(v)>>63)})
 }
 
-// Threshold returns a [Order.Score] below which no value can be chosen. A NaN
-// is not below it.
+// Threshold returns a [Order.Score] below which no value can be chosen, or NaN
+// while any can. A NaN is not below it.
 func Threshold(s *Selector) float64 {
 	switch key := s.bar.Key; {
 	case !s.full:
-		return math.Inf(-1)
+		return math.NaN()
 	case key == nanKey:
 		return math.Inf(1)
 	case key < 0:
