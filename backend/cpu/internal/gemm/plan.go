@@ -13,7 +13,7 @@ const (
 	packedDepth  = 512       // terms enough to make reading and writing the sums cheap
 	leastDepth   = 32        // the fewest that do, if the sums stay in L2
 	shallowDepth = 128       // with fewer terms, it matters where the sums lie
-	blockRows    = 1536      // rows of X enough to make packing Y cheap
+	blockRows    = 3072      // rows of X enough to make packing Y cheap
 	bandBytes    = 16 << 10  // a band of results stays in L1 until it is delivered
 	maxStage     = 512 << 10 // bytes of sums that wait for the rest of k
 
