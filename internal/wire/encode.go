@@ -76,7 +76,7 @@ func (e *encoder) step(link op.Link) *msg.Step {
 		}
 		return &msg.Step{Operation: &msg.Step_Add{Add: &msg.Add{A: a, B: b}}}
 	case op.Exp:
-		m := &msg.Exp{X: a, Alpha: new(real(o.Alpha)), AlphaImag: imag(o.Alpha)}
+		m := &msg.Exp{X: a, Alpha: new(real(o.Alpha)), AlphaImag: new(imag(o.Alpha))}
 		return &msg.Step{Operation: &msg.Step_Exp{Exp: m}}
 	case op.IndexReduce:
 		return &msg.Step{Operation: &msg.Step_IndexReduce{IndexReduce: encodeIndexReduce(o, a)}}

@@ -165,6 +165,15 @@ func TestChainsSurviveTheWire(t *testing.T) {
 	}
 }
 
+func TestAZeroKeepsItsSign(t *testing.T) {
+	zero := math.Copysign(0, -1)
+	chain := op.Chain{Links: []op.Link{{Op: op.Exp{Alpha: complex(zero, zero)}, Operands: []op.Ref{{}}}}, Results: []op.Ref{{Source: op.FromStep}}}
+	method, request := Encode(chain, []*Tensor{{}}, "")
+	if alpha := receive(t, method, request).Chain.Links[0].Op.(op.Exp).Alpha; !math.Signbit(real(alpha)) || !math.Signbit(imag(alpha)) {
+		t.Errorf("alpha arrived as %v", alpha)
+	}
+}
+
 func TestEnumerationsMatch(t *testing.T) {
 	for dtype := tensor.Bool; dtype <= tensor.Complex128; dtype++ {
 		if got, want := pb.Dtype(dtype).String(), "DTYPE_"+string(bytes.ToUpper([]byte(dtype.String()))); got != want {

@@ -1385,8 +1385,8 @@ type Exp struct {
 	X     *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
 	// The real part of alpha. Default 1.
 	Alpha *float64 `protobuf:"fixed64,2,opt,name=alpha,proto3,oneof" json:"alpha,omitempty"`
-	// The imaginary part of alpha, for complex data.
-	AlphaImag     float64 `protobuf:"fixed64,3,opt,name=alpha_imag,json=alphaImag,proto3" json:"alpha_imag,omitempty"`
+	// The imaginary part of alpha, for complex data. Default 0.
+	AlphaImag     *float64 `protobuf:"fixed64,3,opt,name=alpha_imag,json=alphaImag,proto3,oneof" json:"alpha_imag,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1436,8 +1436,8 @@ func (x *Exp) GetAlpha() float64 {
 }
 
 func (x *Exp) GetAlphaImag() float64 {
-	if x != nil {
-		return x.AlphaImag
+	if x != nil && x.AlphaImag != nil {
+		return *x.AlphaImag
 	}
 	return 0
 }
@@ -2143,13 +2143,14 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\x01b\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\x01b\"N\n" +
 	"\bSubtract\x12 \n" +
 	"\x01a\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01a\x12 \n" +
-	"\x01b\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\x01b\"k\n" +
+	"\x01b\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\x01b\"\x7f\n" +
 	"\x03Exp\x12 \n" +
 	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12\x19\n" +
-	"\x05alpha\x18\x02 \x01(\x01H\x00R\x05alpha\x88\x01\x01\x12\x1d\n" +
+	"\x05alpha\x18\x02 \x01(\x01H\x00R\x05alpha\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"alpha_imag\x18\x03 \x01(\x01R\talphaImagB\b\n" +
-	"\x06_alpha\"\xa4\x02\n" +
+	"alpha_imag\x18\x03 \x01(\x01H\x01R\talphaImag\x88\x01\x01B\b\n" +
+	"\x06_alphaB\r\n" +
+	"\v_alpha_imag\"\xa4\x02\n" +
 	"\vIndexReduce\x12 \n" +
 	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12#\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x0f.linalg.v1.KindR\x04kind\x12\x12\n" +

@@ -940,8 +940,8 @@ type Exp struct {
 	X             *Operand `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
 	// The real part of alpha. Default 1.
 	Alpha *float64 `protobuf:"fixed64,2,opt,name=alpha,proto3,oneof" json:"alpha,omitempty"`
-	// The imaginary part of alpha, for complex data.
-	AlphaImag float64 `protobuf:"fixed64,3,opt,name=alpha_imag,json=alphaImag,proto3" json:"alphaImag,omitempty"`
+	// The imaginary part of alpha, for complex data. Default 0.
+	AlphaImag *float64 `protobuf:"fixed64,3,opt,name=alpha_imag,json=alphaImag,proto3,oneof" json:"alphaImag,omitempty"`
 }
 
 func (x *Exp) Reset() {
@@ -965,8 +965,8 @@ func (x *Exp) GetAlpha() float64 {
 }
 
 func (x *Exp) GetAlphaImag() float64 {
-	if x != nil {
-		return x.AlphaImag
+	if x != nil && x.AlphaImag != nil {
+		return *x.AlphaImag
 	}
 	return 0
 }
@@ -2326,8 +2326,8 @@ func (m *Exp) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i = protobuf_go_lite.EncodeRawBytes(dAtA, i, m.unknownFields)
 	}
-	if m.AlphaImag != 0 {
-		i = protobuf_go_lite.EncodeFixed64(dAtA, i, uint64(math.Float64bits(float64(m.AlphaImag))))
+	if m.AlphaImag != nil {
+		i = protobuf_go_lite.EncodeFixed64(dAtA, i, uint64(math.Float64bits(float64(*m.AlphaImag))))
 		i--
 		dAtA[i] = 0x19
 	}
@@ -3247,7 +3247,7 @@ func (m *Exp) SizeVT() (n int) {
 		n += protobuf_go_lite.SizeMessage(1, l)
 	}
 	n += protobuf_go_lite.SizeFixed64Ptr(1, m.Alpha)
-	n += protobuf_go_lite.SizeFixed64NonZero(1, m.AlphaImag)
+	n += protobuf_go_lite.SizeFixed64Ptr(1, m.AlphaImag)
 	n += len(m.unknownFields)
 	return n
 }
@@ -4723,7 +4723,8 @@ func (m *Exp) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			v = uint64(_v64)
-			m.AlphaImag = float64(math.Float64frombits(v))
+			v2 := float64(math.Float64frombits(v))
+			m.AlphaImag = &v2
 		default:
 			iNdEx = preIndex
 			skippy, err := protobuf_go_lite.Skip(dAtA[iNdEx:])
