@@ -18,6 +18,7 @@ const (
 
 // Message is any message of package msg.
 type Message interface {
+	Reset()
 	SizeVT() int
 	MarshalToSizedBufferVT([]byte) (int, error)
 	UnmarshalVT([]byte) error
@@ -63,6 +64,7 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	case *Header:
 		v.Decode(data)
 	case Message:
+		v.Reset() // decoding merges
 		return unmarshal(data, v.UnmarshalVT)
 	case proto.Message:
 		return unmarshal(data, func(b []byte) error { return proto.Unmarshal(b, v) })

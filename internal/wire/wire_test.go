@@ -174,6 +174,13 @@ func TestAZeroKeepsItsSign(t *testing.T) {
 	}
 }
 
+func TestAMessageReplacesTheOneBefore(t *testing.T) {
+	stream, info := &pipe{frame: 5}, &InfoResponse{Devices: []*Device{{Name: "cpu"}}}
+	if err := errors.Join(stream.SendMsg(info), stream.RecvMsg(info)); err != nil || len(info.GetDevices()) != 1 {
+		t.Errorf("got %d devices: %v", len(info.GetDevices()), err)
+	}
+}
+
 func TestEnumerationsMatch(t *testing.T) {
 	for dtype := tensor.Bool; dtype <= tensor.Complex128; dtype++ {
 		if got, want := pb.Dtype(dtype).String(), "DTYPE_"+string(bytes.ToUpper([]byte(dtype.String()))); got != want {
