@@ -214,7 +214,7 @@ func addMMSpecial(s *suite) {
 }
 
 func addMMRoundedOnce(s *suite) {
-	for _, size := range [][3]int{{1, 5000, 1}, {2, 1100, 9}, {17, 1100, 19}} {
+	for _, size := range [][3]int{{1, 5000, 1}, {2, 1100, 9}, {17, 1100, 19}, {16, 1104, 24}} {
 		m, k, n := size[0], size[1], size[2]
 		// The sums are exact in float32 and far too long for 16 bits.
 		counts := s.vector(1, 2, 3)

@@ -76,7 +76,7 @@ func (e *Encoder) addMM(o op.AddMM, tasks []Task) error {
 	}
 	if p.Beta != 0 {
 		for _, t := range tasks {
-			e.spreadC(t, whole, 1, t.result(0))
+			e.spreadC(t, whole, p.signOfC(), t.result(0))
 		}
 	}
 	// A long product goes in slices of its longer side.
@@ -107,6 +107,15 @@ func (p Product) cost(w window, count int) op.Cost {
 	return op.Cost{Flops: 2 * m * n * k * float64(count), Bytes: (m*k + k*n + m*n) * float64(count*p.dtype.Size())}
 }
 
+// signOfC multiplies both C and beta, which changes no result. Given a beta of 1,
+// cuBLAS on Hopper rounds a product to 16 bits before it adds C, and then again.
+func (p Product) signOfC() float64 {
+	if p.dtype.Size() == 2 && p.Beta > 0 {
+		return -1
+	}
+	return 1
+}
+
 // spreadC writes a window of factor·C to out, packed. cuBLAS adds to its result
 // in place, and cannot broadcast.
 func (e *Encoder) spreadC(t Task, w window, factor float64, out driver.Ptr) {
@@ -130,7 +139,7 @@ func (e *Encoder) gemm(p Product, t Task, w window, out driver.Ptr, leading int)
 		return driver.Matrix{At: t.operand(i) + driver.Ptr((row*shape[1]+column)*size), Leading: shape[1]}
 	}
 	return driver.Gemm{
-		DType: p.dtype, TF32: p.TF32 && e.Ampere, Count: 1, M: w.rows, N: w.columns, K: p.k, Alpha: p.Alpha, Beta: p.Beta,
+		DType: p.dtype, TF32: p.TF32 && e.Ampere, Count: 1, M: w.rows, N: w.columns, K: p.k, Alpha: p.Alpha, Beta: p.signOfC() * p.Beta,
 		A: matrix(0, w.row, 0), B: matrix(1, 0, w.column), C: driver.Matrix{At: out, Leading: leading},
 	}
 }

@@ -25,7 +25,7 @@ func (e *Encoder) fused(o op.Fused, t Task) error {
 	product := e.take(tile.rows * tile.columns * p.dtype.Size())
 	return s.byTiles(t, p.m, p.n, tile, func(w window) (selectArgs, op.Cost) {
 		if p.Beta != 0 {
-			e.spreadC(t, w, 1, product)
+			e.spreadC(t, w, p.signOfC(), product)
 		}
 		e.Queue.Gemm(e.gemm(p, t, w, product, w.columns))
 		from := packedRows(product, w.rows, w.columns)

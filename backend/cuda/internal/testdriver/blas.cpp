@@ -82,7 +82,8 @@ template <class T, class Sum> void multiply(Matrix a, Matrix b, Matrix c, int64_
       }
       for (int i = 0; i < rows; i++) {
         T &out = c.at<T>(product, first + i, j);
-        out = T(beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * Sum(out));
+        if (beta == 1) out = T(Sum(T(alpha * sums[i])) + Sum(out)); // rounded twice, as on Hopper
+        else out = T(beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * Sum(out));
       }
     }
   }
