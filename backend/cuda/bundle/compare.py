@@ -28,7 +28,7 @@ FILE_TYPES = {torch.float32: "F32", torch.float64: "F64", torch.bfloat16: "BF16"
 TOLERANCES = {torch.float32: 1e-4, torch.float64: 1e-10, torch.bfloat16: 2e-2}
 REPEATS = 30
 SIDE = 8192
-STREAMED_BYTES = 256 << 20  # several times any card's cache
+STREAMED_BYTES = 1 << 30  # long beside a launch, and far past any card's cache
 BANDWIDTH_TARGET = UPLOAD_TARGET = 0.8
 
 
@@ -39,7 +39,7 @@ class Job:
     steps: str
     op: str  # the first step's label in the daemon's metrics
     compute: Callable[..., torch.Tensor]  # in PyTorch: the rows that the reduction chooses from
-    target: float
+    target: float  # 0 for none
     top: int = 1
     passes: int = 0  # over memory of an operand's size, if memory bounds the kernel
     callers: int = 1  # PyTorch gets as many queries at once
@@ -65,6 +65,9 @@ def jobs(device: str, side: int, streamed_bytes: int, base_rows: int) -> Iterato
         yield Job(f"exp {name}", [x], "exp {0}" + then, "exp", lambda x: x.exp().view(1, -1), 1, passes=2)
         yield Job(f"argmax of rows {name}", [x], argmax + "1", "index_reduce", lambda x: x, 1, passes=1)
         yield Job(f"argmax of columns {name}", [x], argmax + "0", "index_reduce", torch.t, 1, passes=1)
+    for callers in (1, 64):  # what a call costs before it does any work
+        name, tiny = f"argmax of 16 elements, {callers} × 1", random(torch.float32, 1, 16)
+        yield Job(name, [tiny], argmax + "1", "index_reduce", lambda x: x, 0, callers=callers)
     base = random(torch.float32, base_rows, 256)
     search = "addmm {0} {1} --trans-b" + then + " --axis 1 --top 10"
     for callers, queries in ((1, 1), (64, 1), (1, side // 8)):
@@ -124,7 +127,8 @@ def serve(work: list[Job]) -> Iterator[Daemon]:
         try:
             addresses: dict[str, str] = {}
             for line in process.stderr or ():
-                print(line, end="", file=sys.stderr)
+                if '"preloaded"' not in line:
+                    print(line, end="", file=sys.stderr)
                 if '"address"' in line:
                     addresses[json.loads(line)["msg"]] = json.loads(line)["address"]
                 if "serving" in addresses:
@@ -177,7 +181,7 @@ def torch_seconds(job: Job) -> tuple[float, float]:
 
 
 def verdict(ratio: float, target: float) -> str:
-    return f"{ratio:.2f} ({'meets' if ratio >= target else 'misses'} {target})"
+    return f"{ratio:.2f}" + (f" (misses {target})" if ratio < target else "")
 
 
 def row(*cells: str) -> None:
@@ -208,13 +212,18 @@ def ceilings() -> float:
     return 2 * int(source.nbytes) / device_seconds(lambda: target.copy_(source))
 
 
+def streamed_bytes() -> int:
+    """Both sides hold every operand, so a small card gets smaller ones."""
+    return min(STREAMED_BYTES, int(torch.cuda.mem_get_info()[0]) // 64)
+
+
 def main() -> None:
     real = "--test-driver" not in sys.argv
     if real and not torch.cuda.is_available():
         print(f"PyTorch {torch.__version__} cannot use CUDA, so nothing was compared.")
         sys.exit(77)
     torch.manual_seed(1)
-    work = list(jobs("cuda", SIDE, STREAMED_BYTES, 200_000) if real else jobs("cpu", 96, 96 << 10, 2000))
+    work = list(jobs("cuda", SIDE, streamed_bytes(), 200_000) if real else jobs("cpu", 96, 96 << 10, 2000))
     with serve(work) as daemon:
         model = daemon.ask("info")["devices"][0]["model"]
         units = "microseconds, linalgd / PyTorch" if real else "withheld"
@@ -227,7 +236,7 @@ def main() -> None:
         copy_rate = ceilings() if real else 0
         wrong = 0
         for job in work:
-            kernel, call, indices = daemon.bench(job, "1s" if real else "10ms")
+            kernel, call, indices = daemon.bench(job, "500ms" if real else "10ms")
             right = agrees(job, indices)
             wrong += not right
             row(job.name, "agrees" if right else "WRONG", *(timed_cells(job, kernel, call, copy_rate) if real else ()))
