@@ -66,7 +66,7 @@ func (c *call) layOut(sink *wire.Sink) {
 		return part
 	}
 	c.work = device.Call{
-		Context: c.ctx, Program: c.program,
+		Context: c.ctx, Program: c.program, Owner: c.buffer,
 		Inputs: make([]device.Input, len(c.inputs)), Outputs: make([][]byte, len(c.program.Outputs)),
 	}
 	for i := range c.inputs {
@@ -75,10 +75,10 @@ func (c *call) layOut(sink *wire.Sink) {
 			in.entry = c.reservation.lease.Entries[in.want]
 		}
 		if in.entry != nil {
-			in.value.Data, c.work.Inputs[i].Resident = in.entry.Buffer.Data, in.entry.ID
+			in.value.Data, c.work.Inputs[i] = in.entry.Buffer.Data, device.Input{Resident: in.entry.ID, Owner: in.entry.Buffer}
 			in.entry.Uses.Add(1)
 		} else if in.isStreamed() {
-			in.value.Data = carve(in.value.Bytes())
+			in.value.Data, c.work.Inputs[i].Owner = carve(in.value.Bytes()), c.buffer
 			sink.Add(in.value.Data)
 		}
 		c.work.Inputs[i].Data = in.value.Data

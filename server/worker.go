@@ -65,5 +65,5 @@ func (w *worker) runStacked(batch []*call) error {
 		return err
 	}
 	defer memory.pool.Put(buffer)
-	return stacked.Run(buffer.Data, w.metrics)
+	return stacked.Run(buffer.Data, buffer, w.metrics)
 }

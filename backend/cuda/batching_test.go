@@ -23,7 +23,7 @@ func TestSmallCallsShareEverything(t *testing.T) {
 	runAll(g, batch...) // fills the pool
 	var m *meter
 	got := count(func() { m = runAll(g, batch...) })
-	if want := map[string]int{"upload": 1, "add_float32": 20, "gemm_batch": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
+	if want := map[string]int{"upload": 1, "flatadd_float32": 20, "gemm_batch": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
 		t.Errorf("the driver's calls were %v, want %v", got, want)
 	}
 	if n := m.kernels.Load(); n != 21 {
@@ -42,7 +42,7 @@ func TestAChainStaysOnTheDevice(t *testing.T) {
 	call := chainOf(t, []op.Op{op.Add{}, op.Exp{Alpha: 1}, op.IndexReduce{Kind: op.Max}}, ramp(1, 9, -9), ramp(1, 9, 0))
 	solve(t, g, call)
 	got := count(func() { solve(t, g, call) })
-	if want := map[string]int{"upload": 1, "add_float32": 1, "exp_float32": 1, "pick_float32": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
+	if want := map[string]int{"upload": 1, "flatadd_float32": 1, "flatexp_float32": 1, "pick_float32": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
 		t.Errorf("the driver's calls were %v, want %v", got, want)
 	}
 }

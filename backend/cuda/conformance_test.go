@@ -5,7 +5,6 @@ package cuda
 import (
 	"cmp"
 	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -67,6 +66,7 @@ func BenchmarkDevice(b *testing.B) { backendtest.Benchmark(b, openRealGPU(b)) }
 // BenchmarkUpload times a call whose kernel and result are negligible beside its operand.
 func BenchmarkUpload(b *testing.B) {
 	g, call := openRealGPU(b), single(b, op.IndexReduce{Kind: op.Max}, ramp(1, 256*mebi, 0))
+	defer pooled(b, newPool(b), call)()
 	b.SetBytes(int64(len(call.Inputs[0].Data)))
 	solve(b, g, call)
 	for b.Loop() {
@@ -163,18 +163,6 @@ func TestFloat32ExpIsWithinOneULP(t *testing.T) {
 		if !(float64(below) < exact && exact < float64(above)) {
 			t.Fatalf("exp(%g) = %g, and is exactly %g", x[i], y, exact)
 		}
-	}
-}
-
-func TestCopiesAroundTheStagingSize(t *testing.T) {
-	g := openGPU(t, Config{})
-	const stage = stageBytes / 4
-	for _, n := range []int{stage/2 - 1, stage / 2, stage - 1, stage, stage + 1, 2 * stage, 3*stage + 5} {
-		t.Run(fmt.Sprint(n), func(t *testing.T) {
-			call := sum(t, n, 0)
-			runAll(g, call)
-			checkSum(t, call)
-		})
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/linalgd/linalgd/backend"
@@ -42,17 +41,9 @@ type gpu struct {
 	// sharing has a unit for each lane. A lane that is short of memory takes them
 	// all for a moment, when it has the whole pool to itself.
 	sharing *semaphore.Weighted
-	batches chan batch
-	running errgroup.Group // the lanes
+	idle    chan *lane
 	lost    atomic.Pointer[error]
 	close   func() error
-}
-
-// batch is one Run on its way to a lane.
-type batch struct {
-	calls  []*device.Call
-	report device.Reporter
-	done   chan struct{}
 }
 
 func count() (int, error) { return driver.Count() }
@@ -65,7 +56,7 @@ func open(ordinal int, config Config) (backend.Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &gpu{driver: card, info: describe(ordinal, card), sharing: semaphore.NewWeighted(lanes), batches: make(chan batch)}
+	g := &gpu{driver: card, info: describe(ordinal, card), sharing: semaphore.NewWeighted(lanes), idle: make(chan *lane, lanes)}
 	g.card = kernels.Card{Processors: card.Processors, Ampere: card.Major >= 8, SliceFlops: g.info.FlopRate * sliceTime.Seconds()}
 	g.setLimit(card.Memory)
 	g.close = sync.OnceValue(g.stop)
@@ -106,9 +97,11 @@ func (g *gpu) start(config Config) (err error) {
 		return err
 	}
 	for range lanes {
-		if err := g.startLane(); err != nil {
+		l, err := newLane(g)
+		if err != nil {
 			return err
 		}
+		g.idle <- l
 	}
 	if err := g.checkKnownAnswers(); err != nil {
 		return err
@@ -126,34 +119,15 @@ func (g *gpu) start(config Config) (err error) {
 	return err
 }
 
-func (g *gpu) startLane() error {
-	started := make(chan error, 2)
-	g.running.Go(func() error {
-		err := g.driver.Do(func() error {
-			l, err := newLane(g)
-			if err != nil {
-				return err
-			}
-			started <- nil
-			for b := range g.batches {
-				l.run(b.calls, b.report)
-				close(b.done)
-			}
-			return l.close()
-		})
-		started <- err
-		return err
-	})
-	return <-started
-}
-
 func (g *gpu) stop() error {
-	close(g.batches)
-	err := errors.Join(g.running.Wait(), g.driver.Do(func() error {
+	err := errors.Join(g.driver.Do(func() (err error) {
 		if g.module == nil {
 			return nil
 		}
-		return errors.Join(g.pool.Empty(), g.module.Close())
+		for len(g.idle) > 0 {
+			err = errors.Join(err, (<-g.idle).close())
+		}
+		return errors.Join(err, g.pool.Empty(), g.module.Close())
 	}), g.driver.Close())
 	if g.lost.Load() != nil { // every call into the driver repeats the error that Run has reported
 		return nil
@@ -168,8 +142,25 @@ func (g *gpu) Holds(resident uint64) bool         { return g.pool.Holds(resident
 func (g *gpu) Forget(resident uint64)             { g.pool.Forget(resident) }
 func (g *gpu) MemoryInUse() int                   { return g.pool.InUse() }
 
+// Run works on its caller's thread. Waking another, and being woken by it, takes
+// longer than a small batch does.
 func (g *gpu) Run(calls []*device.Call, report device.Reporter) {
-	b := batch{calls, report, make(chan struct{})}
-	g.batches <- b
-	<-b.done
+	l := <-g.idle
+	defer func() { g.idle <- l }()
+	err := g.driver.Do(func() error {
+		l.run(calls, report)
+		return nil
+	})
+	if err != nil {
+		for _, call := range calls {
+			call.Err = g.lose(err)
+		}
+	}
+}
+
+// lose marks the device as lost, and returns the error that says so.
+func (g *gpu) lose(cause error) error {
+	lost := fmt.Errorf("%w: %s: %s", device.ErrLost, g.info.Name, cause.Error())
+	g.lost.CompareAndSwap(nil, &lost)
+	return lost
 }

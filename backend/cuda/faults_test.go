@@ -110,11 +110,11 @@ func TestCancellation(t *testing.T) {
 	g.card.TileBytes = 64 << 10
 	const long = 3 * stageBytes / 4
 	for piece, call := range map[string]*device.Call{
-		"exp_float32":  chainOf(t, slices.Repeat([]op.Op{op.Exp{Alpha: -1}}, 6), ramp(1, 99, 0)),
-		"gemm":         single(t, op.AddMM{Alpha: 1}, ramp(1500, 9, 0), ramp(9, 9, 0)),
-		"pick_float32": chainOf(t, []op.Op{op.AddMM{Alpha: 1}, op.IndexReduce{Kind: op.Max, Axes: []int{1}}}, ramp(900, 2, 0), ramp(2, 100, 0)),
-		"upload":       sum(t, long, 1),
-		"download":     single(t, op.Add{}, ramp(2048, 1, 0), ramp(1, long/1024, 0)),
+		"flatexp_float32": chainOf(t, slices.Repeat([]op.Op{op.Exp{Alpha: -1}}, 6), ramp(1, 99, 0)),
+		"gemm":            single(t, op.AddMM{Alpha: 1}, ramp(1500, 9, 0), ramp(9, 9, 0)),
+		"pick_float32":    chainOf(t, []op.Op{op.AddMM{Alpha: 1}, op.IndexReduce{Kind: op.Max, Axes: []int{1}}}, ramp(900, 2, 0), ramp(2, 100, 0)),
+		"upload":          sum(t, long, 1),
+		"download":        single(t, op.Add{}, ramp(2048, 1, 0), ramp(1, long/1024, 0)),
 	} {
 		var progress []int
 		for looks := 1; looks == 1 || call.Err != nil; looks++ {

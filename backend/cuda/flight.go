@@ -61,7 +61,7 @@ func (l *lane) fly(jobs []*job, report device.Reporter) error {
 		return err
 	}
 	idle = true
-	report.Copied(inputs.payload(), outputs.payload())
+	report.Copied(inputs.payload, outputs.payload)
 	return f.reportTimes()
 }
 
@@ -103,9 +103,9 @@ func (f *flight) holdResidents(j *job) error {
 		input := j.Inputs[slot]
 		data := input.Data[:j.Program.Slots[slot].Bytes()]
 		c, err := f.gpu.pool.Hold(j.Context, input.Resident, len(data), func(to driver.Ptr) error {
-			r := region{start: to}
-			r.add(data)
-			if err := errors.Join(f.upload(j.Context, r), f.Finish()); err != nil {
+			t := transfer{end: to}
+			f.include(&t, data, input.Owner)
+			if err := errors.Join(f.upload(j.Context, t), f.Finish()); err != nil {
 				return err
 			}
 			f.report.Copied(len(data), 0)
@@ -130,15 +130,15 @@ func (f *flight) release() {
 }
 
 // layOut gives an address to every slot that is not a resident input.
-func (f *flight) layOut() (inputs, outputs region) {
-	inputs.start = f.block.Address
+func (f *flight) layOut() (inputs, outputs transfer) {
+	inputs.end = f.block.Address
 	for _, j := range f.jobs {
 		for _, slot := range j.sent {
-			j.slots[slot] = inputs.add(j.Inputs[slot].Data[:j.Program.Slots[slot].Bytes()])
+			j.slots[slot] = f.include(&inputs, j.Inputs[slot].Data[:j.Program.Slots[slot].Bytes()], j.Inputs[slot].Owner)
 		}
 	}
-	outputs.start = inputs.end()
-	arena := outputs.start
+	outputs.end = inputs.end
+	arena := outputs.end
 	for _, j := range f.jobs {
 		arena += driver.Ptr(j.outputBytes)
 	}
@@ -148,10 +148,19 @@ func (f *flight) layOut() (inputs, outputs region) {
 			j.slots[slot] = arena + driver.Ptr(p.Slots[slot].Offset)
 		}
 		for i, slot := range p.Outputs {
-			j.slots[slot] = outputs.add(j.Outputs[i][:p.Slots[slot].Bytes()])
+			j.slots[slot] = f.include(&outputs, j.Outputs[i][:p.Slots[slot].Bytes()], j.Owner)
 		}
 	}
 	return inputs, outputs
+}
+
+// leastDirect is where a copy of its own costs less than passing through a stage.
+const leastDirect = 128 << 10
+
+// include adds host memory to a transfer. One core fills a stage at a tenth of
+// the link's speed, so the GPU reads large operands where they are, if it can.
+func (f *flight) include(t *transfer, host []byte, owner device.Owner) driver.Ptr {
+	return t.add(host, owner != nil && len(host) >= leastDirect && owner.Pin(len(host), f.gpu.driver.Pin))
 }
 
 // compute adds every job's steps to the stream.

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/op"
+	"github.com/linalgd/linalgd/internal/pool"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -116,6 +118,35 @@ func checkSum(t testing.TB, call *device.Call) {
 			return
 		}
 	}
+}
+
+// pooled moves a call's inputs and output to buffers of a pool, as the server's are.
+func pooled(t testing.TB, p *pool.Pool, call *device.Call) (release func()) {
+	var buffers []*pool.Buffer
+	move := func(data []byte) ([]byte, device.Owner) {
+		b, err := p.Get(len(data))
+		if err != nil {
+			t.Fatal(err)
+		}
+		copy(b.Data, data)
+		buffers = append(buffers, b)
+		return b.Data, b
+	}
+	for i := range call.Inputs {
+		call.Inputs[i].Data, call.Inputs[i].Owner = move(call.Inputs[i].Data)
+	}
+	call.Outputs[0], call.Owner = move(call.Outputs[0])
+	return func() {
+		for _, b := range buffers {
+			p.Put(b)
+		}
+	}
+}
+
+func newPool(t testing.TB) *pool.Pool {
+	p := pool.New(func() int { return math.MaxInt })
+	t.Cleanup(p.Close)
+	return p
 }
 
 // meter is a device.Reporter.

@@ -5,7 +5,6 @@ package cuda
 import (
 	"context"
 	"fmt"
-	"math"
 	"math/cmplx"
 	"slices"
 	"time"
@@ -49,17 +48,26 @@ func questions(dtype tensor.DType) []question {
 		tolerance = 1e-2
 	}
 	x, s := dense(2, 1, 7*z, 3, 9, 5, -6), sparse([]int64{0, 1, 2}, []int64{1, 0}, 2*z, 4)
+	exponents := []complex128{0, z, -2, 1, 3, -z, 2, -1, 0, 4}
+	powers := func(alpha complex128) op.Value {
+		values := slices.Clone(exponents)
+		for i, v := range values {
+			values[i] = alpha * cmplx.Exp(v)
+		}
+		return dense(2, values...)
+	}
+	byColumns := dense(2, 0, -z, z, 2, -2, -1, 1, 0, 3, 4)
+	byColumns.Layout = op.ColumnMajor
 	asked := []question{
+		{op: op.Add{}, operands: []op.Value{x, x}, answer: dense(2, 2, 14*z, 6, 18, 10, -12)},
 		{op: op.Add{}, operands: []op.Value{x, dense(1, 10, 20*z, 30)}, answer: dense(2, 11, 27*z, 33, 19, 5+20*z, 24)},
 		{op: op.Add{Subtract: true}, operands: []op.Value{s, x}, answer: dense(2, -1, -5*z, -3, -5, -5, 6)},
 		{
 			op: op.Add{}, operands: []op.Value{s, sparse([]int64{0, 1, 2}, []int64{0, 2}, 8, 3*z)},
 			answer: sparse([]int64{0, 2, 4}, []int64{0, 1, 0, 2}, 8, 2*z, 4, 3*z),
 		},
-		{
-			op: op.Exp{Alpha: 2}, operands: []op.Value{dense(1, slices.Repeat([]complex128{0, z, -2}, 3)...)},
-			answer: dense(1, slices.Repeat([]complex128{2, 2 * cmplx.Exp(z), 2 / math.E / math.E}, 3)...), tolerance: tolerance,
-		},
+		{op: op.Exp{Alpha: 2}, operands: []op.Value{byColumns}, answer: powers(2), tolerance: tolerance},
+		{op: op.Exp{Alpha: -1}, operands: []op.Value{dense(2, exponents...)}, answer: powers(-1), tolerance: tolerance},
 	}
 	if dtype.IsComplex() {
 		return asked

@@ -13,8 +13,7 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 )
 
-// lane runs one batch at a time on its own thread and stream. Between flights
-// its stream is idle.
+// lane runs one batch at a time on its own stream, which is idle between flights.
 type lane struct {
 	gpu *gpu
 	*driver.Stream
@@ -106,9 +105,7 @@ func (l *lane) guard(f func() error) (err error) {
 		}
 		// The errors that spoil a context are those that an idle stream repeats.
 		if err != nil && l.Finish() != nil && l.Finish() != nil {
-			lost := fmt.Errorf("%w: %s: %s", device.ErrLost, l.gpu.info.Name, err.Error())
-			l.gpu.lost.CompareAndSwap(nil, &lost)
-			err = lost
+			err = l.gpu.lose(err)
 		}
 	}()
 	return f()

@@ -4,16 +4,17 @@ package cuda
 
 import (
 	"context"
-	"runtime"
-	"sort"
-	"sync"
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/internal/op"
 )
 
-// stageBytes is large enough that starting a copy is a small part of its time.
-const stageBytes = 2 << 20
+const (
+	// stageBytes is large enough that starting a copy is a small part of its time.
+	stageBytes = 2 << 20
+	// directBytes is about a millisecond on a slow link.
+	directBytes = 16 << 20
+)
 
 // stage is one of a lane's two pinned buffers. The host works on one while the
 // GPU copies the other.
@@ -22,10 +23,17 @@ type stage struct {
 	copied driver.Event
 }
 
-// region is a run of device memory that mirrors pieces of host memory.
-type region struct {
+// transfer is a run of device memory that mirrors pieces of host memory.
+type transfer struct {
+	end     driver.Ptr
+	payload int
+	chunks  []chunk
+}
+
+// chunk is one copy: straight from or to pinned memory, or of pieces through a stage.
+type chunk struct {
 	start  driver.Ptr
-	size   int // up to the end of the last piece
+	direct driver.Pinned
 	pieces []piece
 }
 
@@ -34,57 +42,58 @@ type piece struct {
 	host   []byte
 }
 
-// add appends a piece and returns its address.
-func (r *region) add(host []byte) driver.Ptr {
-	address := r.end()
-	if len(host) > 0 {
-		r.pieces = append(r.pieces, piece{op.Align(r.size), host})
-		r.size = op.Align(r.size) + len(host)
+// add appends host memory, and returns its address on the device.
+func (t *transfer) add(host []byte, pinned bool) driver.Ptr {
+	address := t.end
+	t.end, t.payload = t.end+driver.Ptr(op.Align(len(host))), t.payload+len(host)
+	for at := address; len(host) > 0; {
+		n := min(len(host), directBytes)
+		if pinned {
+			t.chunks = append(t.chunks, chunk{start: at, direct: host[:n]})
+		} else {
+			n = t.stage(at, host)
+		}
+		at, host = at+driver.Ptr(n), host[n:]
 	}
 	return address
 }
 
-func (r region) end() driver.Ptr { return r.start + driver.Ptr(op.Align(r.size)) }
-
-func (r region) payload() (size int) {
-	for _, p := range r.pieces {
-		size += len(p.host)
+// stage adds as many bytes as one chunk has room for, and returns their number.
+func (t *transfer) stage(at driver.Ptr, host []byte) int {
+	last := len(t.chunks) - 1
+	if last < 0 || t.chunks[last].direct != nil || at-t.chunks[last].start >= stageBytes {
+		t.chunks, last = append(t.chunks, chunk{start: at}), last+1
 	}
-	return size
+	c := &t.chunks[last]
+	offset := int(at - c.start)
+	n := min(len(host), stageBytes-offset)
+	c.pieces = append(c.pieces, piece{offset, host[:n]})
+	return n
 }
 
-func (r region) chunks() int { return (r.size + stageBytes - 1) / stageBytes }
-
-// chunk returns the pinned memory that a chunk of the region passes through, and its address.
-func (l *lane) chunk(r region, i int) (driver.Pinned, driver.Ptr) {
-	return l.staging[i%2].memory[:min(stageBytes, r.size-i*stageBytes)], r.start + driver.Ptr(i*stageBytes)
-}
-
-// visit pairs the bytes of a staged chunk with the host's.
-func (r region) visit(chunk int, staged []byte, f func(staged, host []byte)) {
-	from := chunk * stageBytes
-	first := sort.Search(len(r.pieces), func(i int) bool { return r.pieces[i].offset+len(r.pieces[i].host) > from })
-	for _, p := range r.pieces[first:] {
-		low, high := max(p.offset, from), min(p.offset+len(p.host), from+len(staged))
-		if low >= high {
-			return
-		}
-		f(staged[low-from:high-from], p.host[low-p.offset:high-p.offset])
+// hostSide returns the pinned memory that a transfer's i-th chunk uses.
+func (l *lane) hostSide(c chunk, i int) driver.Pinned {
+	if c.direct != nil {
+		return c.direct
 	}
+	last := c.pieces[len(c.pieces)-1]
+	return l.staging[i%2].memory[:last.offset+len(last.host)]
 }
 
 // upload starts with the stream idle, and returns with the last copies still under way.
-func (l *lane) upload(ctx context.Context, r region) error {
-	for i := range r.chunks() {
+func (l *lane) upload(ctx context.Context, t transfer) error {
+	for i, c := range t.chunks {
 		if i >= 2 {
-			if err := l.awaitStage(ctx, i); err != nil {
+			if err := l.awaitChunk(ctx, i-2); err != nil {
 				return err
 			}
 		}
-		staged, address := l.chunk(r, i)
-		r.visit(i, staged, wideCopy)
-		l.Upload(address, staged)
-		if i+2 < r.chunks() {
+		pinned := l.hostSide(c, i)
+		for _, p := range c.pieces {
+			copy(pinned[p.offset:], p.host)
+		}
+		l.Upload(c.start, pinned)
+		if i+2 < len(t.chunks) {
 			l.Record(l.staging[i%2].copied)
 		}
 	}
@@ -92,24 +101,25 @@ func (l *lane) upload(ctx context.Context, r region) error {
 }
 
 // download follows the stream's other work. If it succeeds, the stream is idle.
-func (l *lane) download(ctx context.Context, r region) error {
-	last := r.chunks() - 1
+func (l *lane) download(ctx context.Context, t transfer) error {
+	last := len(t.chunks) - 1
 	request := func(i int) {
 		if i <= last {
-			l.Download(l.chunk(r, i))
+			l.Download(l.hostSide(t.chunks[i], i), t.chunks[i].start)
 		}
 		if i < last {
 			l.Record(l.staging[i%2].copied)
 		}
 	}
 	deliver := func(i int) {
-		staged, _ := l.chunk(r, i)
-		r.visit(i, staged, func(staged, host []byte) { wideCopy(host, staged) })
+		for _, p := range t.chunks[i].pieces {
+			copy(p.host, l.staging[i%2].memory[p.offset:])
+		}
 	}
 	request(0)
 	for i := range last {
 		request(i + 1)
-		if err := l.awaitStage(ctx, i); err != nil {
+		if err := l.awaitChunk(ctx, i); err != nil {
 			return err
 		}
 		deliver(i)
@@ -121,27 +131,9 @@ func (l *lane) download(ctx context.Context, r region) error {
 	return err
 }
 
-func (l *lane) awaitStage(ctx context.Context, chunk int) error {
-	if err := l.Await(l.staging[chunk%2].copied); err != nil {
+func (l *lane) awaitChunk(ctx context.Context, i int) error {
+	if err := l.Await(l.staging[i%2].copied); err != nil {
 		return err
 	}
 	return ctx.Err()
-}
-
-// copyShare is the least that is worth waking another thread to copy.
-const copyShare = 256 << 10
-
-// wideCopy copies between slices of one length on several threads, since one
-// moves bytes more slowly than PCIe does.
-func wideCopy(to, from []byte) {
-	threads := min(len(from)/copyShare, runtime.GOMAXPROCS(0))
-	var copying sync.WaitGroup
-	for ; threads > 1; threads-- {
-		rest := len(from) - len(from)/threads
-		toShare, fromShare := to[rest:], from[rest:]
-		copying.Go(func() { copy(toShare, fromShare) })
-		to, from = to[:rest], from[:rest]
-	}
-	copy(to, from)
-	copying.Wait()
 }

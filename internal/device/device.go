@@ -68,6 +68,7 @@ type Call struct {
 	Inputs  []Input  // one for each of Program.Inputs; never written
 	Outputs [][]byte // one for each of Program.Outputs
 	Scratch []byte
+	Owner   Owner // of Outputs, or nil
 
 	Err     error
 	Compute time.Duration // in kernels that worked on this call
@@ -79,6 +80,16 @@ type Input struct {
 	// Resident is not 0 for data that outlives the call and never changes. The
 	// number is never used for other data.
 	Resident uint64
+	Owner    Owner // of Data, or nil
+}
+
+// Owner is a block of host memory that outlives calls, so that pinning it for a
+// device's copies is paid for once.
+type Owner interface {
+	// Pin reports whether the block is pinned, for a copy of size bytes. If that is
+	// possible and worth it, the first call has pin do it, and keeps unpin for when
+	// the block is freed.
+	Pin(size int, pin func(block []byte) (unpin func(), err error)) bool
 }
 
 // Host returns a slot's bytes for a device that computes in host memory, with

@@ -22,11 +22,6 @@ const (
 	keep = 30 * time.Second
 )
 
-// Buffer is memory from a pool. It holds its last user's bytes.
-type Buffer struct {
-	Data []byte // aligned to 64 bytes
-}
-
 // Size returns the bytes that a buffer of n takes. Rounding up lets calls of
 // similar sizes reuse one another's.
 func Size(n int) int {
@@ -68,13 +63,13 @@ func (p *Pool) Get(n int) (*Buffer, error) {
 	switch {
 	case b != nil:
 	case size <= MaxSmall:
-		b = &Buffer{make([]byte, size)}
+		b = &Buffer{Data: make([]byte, size)}
 	default:
 		data, err := mapMemory(size)
 		if err != nil {
 			return nil, fmt.Errorf("allocating %d bytes: %w", size, err)
 		}
-		b = &Buffer{data}
+		b = &Buffer{Data: data, pinnable: OutsideHeap}
 	}
 	b.Data = b.Data[:n]
 	return b, nil
@@ -127,9 +122,9 @@ func (p *Pool) trim(limit int) {
 	p.mu.Lock()
 	defer p.mu.Unlock() // held while unmapping, so that nobody maps the room before it is free
 	for len(p.idle) > 0 && p.Idle() > limit {
-		data := p.idle[0].Data
-		unmapMemory(data[:cap(data)])
+		b := p.idle[0]
+		b.free()
 		p.idle = slices.Delete(p.idle, 0, 1)
-		p.idleBytes.Add(-int64(cap(data)))
+		p.idleBytes.Add(-int64(cap(b.Data)))
 	}
 }

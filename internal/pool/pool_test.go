@@ -31,6 +31,25 @@ func TestSizes(t *testing.T) {
 	}
 }
 
+func TestOnlyMappedBuffersArePinnedAndOnlyForLargeCopies(t *testing.T) {
+	p, pins := New(func() int { return 0 }), 0
+	pin := func([]byte) (func(), error) {
+		pins++
+		return func() { pins-- }, nil
+	}
+	small, large := get(t, p, MaxSmall), get(t, p, 8<<20)
+	if small.Pin(MaxSmall, pin) || large.Pin(1<<19, pin) || pins != 0 {
+		t.Error("a buffer on the heap, or one that is hardly copied, was pinned")
+	}
+	if large.Pin(1<<20, pin) != OutsideHeap || large.Pin(1, pin) != OutsideHeap || pins > 1 {
+		t.Errorf("a large buffer was not pinned once: %d times", pins)
+	}
+	p.Put(large)
+	if p.Close(); pins != 0 {
+		t.Error("a buffer was freed while pinned")
+	}
+}
+
 func TestIdleBuffersAreReusedGiveWayAndExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const mib = 1 << 20

@@ -66,7 +66,7 @@ func (s *Stack) Bytes() int {
 
 // Run computes the product and gives each part's call its own rows. It stops
 // early only if every part's context ends.
-func (s *Stack) Run(memory []byte, report device.Reporter) error {
+func (s *Stack) Run(memory []byte, owner device.Owner, report device.Reporter) error {
 	ctx, stop := s.context()
 	defer stop()
 	carve := func(slot int) op.Value {
@@ -74,7 +74,7 @@ func (s *Stack) Run(memory []byte, report device.Reporter) error {
 		v.Data, memory = memory[:v.Bytes()], memory[op.Align(v.Bytes()):]
 		return v
 	}
-	call := &device.Call{Context: ctx, Program: s.program}
+	call := &device.Call{Context: ctx, Program: s.program, Owner: owner}
 	for i, arg := range s.parts[0].args {
 		if !s.parts[0].gathered(i) {
 			call.Inputs = append(call.Inputs, s.parts[0].call.Inputs[arg.Slot])
@@ -84,7 +84,7 @@ func (s *Stack) Run(memory []byte, report device.Reporter) error {
 		if err := s.gather(i, all); err != nil {
 			return err
 		}
-		call.Inputs = append(call.Inputs, device.Input{Data: all.Data})
+		call.Inputs = append(call.Inputs, device.Input{Data: all.Data, Owner: owner})
 	}
 	for _, slot := range s.program.Outputs {
 		call.Outputs = append(call.Outputs, carve(slot).Data)

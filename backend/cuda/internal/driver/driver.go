@@ -155,13 +155,12 @@ func (g *GPU) describe() error {
 func (g *GPU) Close() error { return failed("releasing the context", g.device.ReleasePrimaryCtx()) }
 
 // Do calls f on a locked thread whose current context is g's.
-func (g *GPU) Do(f func() error) (err error) {
+func (g *GPU) Do(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := cu.SetCurrentContext(g.context); err != nil {
 		return failed("entering the context", err)
 	}
-	defer func() { err = errors.Join(err, failed("leaving the context", cu.SetCurrentContext(cu.CUContext{}))) }()
 	return f()
 }
 
@@ -194,5 +193,22 @@ func NewPinned(size int) (Pinned, error) {
 
 // Free undoes NewPinned.
 func (p Pinned) Free() error { return failed("freeing pinned memory", cu.MemFreeHost(p.address())) }
+
+// Pin makes memory outside Go's heap [Pinned], for every GPU, until unpin. That
+// must come before the memory is unmapped, and may come after Close and outside Do.
+func (g *GPU) Pin(memory []byte) (unpin func(), err error) {
+	if _, err := g.device.RetainPrimaryCtx(); err != nil {
+		return nil, failed("keeping the context", err)
+	}
+	start := Pinned(memory).address()
+	if err := result(C.cuMemHostRegister(start, C.size_t(len(memory)), C.CU_MEMHOSTREGISTER_PORTABLE)); err != nil {
+		return nil, errors.Join(failed("pinning", err), g.Close())
+	}
+	return func() {
+		// These fail only if the GPU is lost, which its next call reports.
+		_ = g.Do(func() error { return result(C.cuMemHostUnregister(start)) })
+		_ = g.Close()
+	}, nil
+}
 
 func (p Pinned) address() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(p)) }

@@ -50,7 +50,7 @@ func (m *Module) Close() error { return failed("unloading the kernels", m.module
 
 // Stream is a queue of work that the GPU does in order, with a cuBLAS handle of
 // its own. The methods that add work return at once. After one fails they do
-// nothing, until Finish reports the failure. One thread uses a Stream.
+// nothing, until Finish reports the failure. One thread at a time uses a Stream.
 type Stream struct {
 	stream cu.Stream
 	module *Module

@@ -19,6 +19,9 @@ type mapArgs struct {
 	walk           walk
 }
 
+// mapLoads is LOADS in map.cuh.
+const mapLoads = 2
+
 // elementwise runs a kernel of map.cuh over loops that are outermost first.
 func (e *Encoder) elementwise(name string, dtype tensor.DType, args mapArgs, loops []op.Loop) {
 	args.count = 1
@@ -32,12 +35,17 @@ func (e *Encoder) elementwise(name string, dtype tensor.DType, args mapArgs, loo
 	jobs := args.count
 	if size := packetBytes / dtype.Size(); len(loops) == 1 || args.walk.loops[0].Size%size == 0 {
 		args.packets = args.count / size
-		jobs = args.packets
-		if args.in[1] == 0 { // with one operand, a thread takes two packets
-			jobs = ceilDiv(jobs, 2)
-		}
+		jobs = ceilDiv(args.packets*(1+flag(args.in[1] != 0)), mapLoads)
 	}
 	launch(e, name, dtype, jobs, args)
+}
+
+// kernelFor names an operation's flat kernel, if its whole operands are in the result's order.
+func kernelFor(name string, loops []op.Loop, operands int) string {
+	if len(loops) == 1 && loops[0].Strides[0] == 1 && loops[0].Strides[operands-1] == 1 {
+		return "flat" + name
+	}
+	return name
 }
 
 func (e *Encoder) exp(o op.Exp, t Task) {
@@ -47,7 +55,8 @@ func (e *Encoder) exp(o op.Exp, t Task) {
 		return
 	}
 	args := mapArgs{out: t.result(0), in: [2]driver.Ptr{t.operand(0)}, factor: o.Alpha}
-	e.elementwise("exp", out.DType, args, op.Loops(out.Shape, t.Args[0].Spec))
+	loops := op.Loops(out.Shape, t.Args[0].Spec)
+	e.elementwise(kernelFor("exp", loops, 1), out.DType, args, loops)
 }
 
 func (e *Encoder) add(o op.Add, t Task) {
@@ -67,7 +76,8 @@ func (e *Encoder) add(o op.Add, t Task) {
 		args.in[sparse], operands[sparse] = e.take(packetBytes), op.Spec{DType: out.DType}
 		e.Queue.Zero(args.in[sparse], packetBytes)
 	}
-	e.elementwise("add", out.DType, args, op.Loops(out.Shape, operands...))
+	loops := op.Loops(out.Shape, operands...)
+	e.elementwise(kernelFor("add", loops, 2), out.DType, args, loops)
 	if sparse >= 0 {
 		e.scatter(t, sparse, sign)
 	}

@@ -36,6 +36,7 @@ const (
 	// fullThreads is enough threads to keep a multiprocessor busy to the end:
 	// a few times what it runs at once.
 	fullThreads = 4096
+	maxWaves    = 256
 )
 
 // Card is what planning needs to know of a GPU.
@@ -130,9 +131,9 @@ func (e *Encoder) Run(tasks []Task) error {
 }
 
 // launch starts a kernel with a thread for each of so many jobs. Past some
-// dozens of waves of blocks, each thread takes several.
+// hundreds of waves of blocks, each thread takes several.
 func launch[Args any](e *Encoder, name string, dtype tensor.DType, jobs int, args Args) {
-	blocks := min(max(ceilDiv(jobs, blockThreads), 1), 16*e.fullBlocks())
+	blocks := min(max(ceilDiv(jobs, blockThreads), 1), maxWaves*e.fullBlocks())
 	e.Queue.Launch(name+"_"+dtype.String(), blocks, blockThreads, raw.Bytes([]Args{args}))
 }
 

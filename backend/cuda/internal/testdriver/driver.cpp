@@ -27,6 +27,7 @@ struct CUevent_st {
 namespace {
 
 std::vector<CUctx_st> devices;
+Ranges registered; // for every context
 
 constexpr size_t PAGE = 4096, ALIGNMENT = 256;
 size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
@@ -57,6 +58,10 @@ uintptr_t allocate(Ranges &ranges, size_t size) {
 void release(Ranges &ranges, uintptr_t address) {
   munmap(reinterpret_cast<void *>(address / PAGE * PAGE), round_up(ranges[address], PAGE) + PAGE);
   ranges.erase(address);
+}
+
+bool is_pinned(const void *start, size_t size) {
+  return inside(current->pinned, uintptr_t(start), size) || inside(registered, uintptr_t(start), size);
 }
 
 void add(CUstream stream, Work work) {
@@ -230,10 +235,24 @@ CUresult cuMemFreeHost(void *address) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
+  IN_CONTEXT;
+  REQUIRE(flags == CU_MEMHOSTREGISTER_PORTABLE && uintptr_t(start) % PAGE == 0);
+  trace("register");
+  if (setting("TESTGPU_NO_REGISTER", 0)) return CUDA_ERROR_NOT_SUPPORTED;
+  return registered.emplace(uintptr_t(start), size).second ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+}
+
+CUresult cuMemHostUnregister(void *start) {
+  IN_CONTEXT;
+  trace("unregister");
+  return registered.erase(uintptr_t(start)) ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+}
+
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
   IN_CONTEXT;
   OWNED(stream);
-  REQUIRE(inside(current->memory, to, size) && inside(current->pinned, uintptr_t(from), size));
+  REQUIRE(inside(current->memory, to, size) && is_pinned(from, size));
   trace("upload");
   add(stream, [=] { memcpy(reinterpret_cast<void *>(to), from, size); });
   return CUDA_SUCCESS;
@@ -242,7 +261,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream stream) {
   IN_CONTEXT;
   OWNED(stream);
-  REQUIRE(inside(current->memory, from, size) && inside(current->pinned, uintptr_t(to), size));
+  REQUIRE(inside(current->memory, from, size) && is_pinned(to, size));
   trace("download");
   // A real copy might start at once, so what it will overwrite is spoilt if nothing comes before it.
   if (stream->pending.empty()) memset(to, 0xf9, size);

@@ -19,6 +19,7 @@
 //                       after start-up, which ends with a call of cuMemGetInfo
 //   TESTGPU_FAIL_FILE   the same, at the first one once this file exists
 //   TESTGPU_WRONG       this kernel does nothing; so may gemm or gemm_batch
+//   TESTGPU_NO_REGISTER if 1, host memory cannot be pinned in place; read at each try
 //   TESTGPU_TRACE       a file that gets a line for each allocation, copy, launch and wait
 #pragma once
 #include <cuda.h>

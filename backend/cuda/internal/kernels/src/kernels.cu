@@ -22,7 +22,9 @@
   ENTRY(name##_complex128, Args, name##_kernel<C128>)
 
 NUMBERS(add, MapArgs)
+NUMBERS(flatadd, MapArgs)
 NUMBERS(exp, MapArgs)
+NUMBERS(flatexp, MapArgs)
 FLOATS(scale, MapArgs)
 NUMBERS(sparse, SparseArgs)
 NUMBERS(scatter, ScatterArgs)
