@@ -79,15 +79,15 @@ func TestLargeResultsAndProgress(t *testing.T) {
 
 func TestSparseFormatsMixFreely(t *testing.T) {
 	c := linalgtest.New(t)
-	a := &tensor.COO{Rows: 2, Cols: 3, RowIndices: []int64{1, 0, 1, 1}, Columns: []int64{2, 1, 0, 2}, Values: vector(1.0, 2, 3, 4)}
+	a := &tensor.COO{Rows: 2, Cols: 3, RowIndices: []int64{1, 0, 1, 1}, ColIndices: []int64{2, 1, 0, 2}, Values: vector(1.0, 2, 3, 4)}
 	b := must(tensor.New([]float64{7, 2, 0, 0, 0, 1}, 2, 3))
 	for _, other := range []client.Operand{
 		must(tensor.ToCOO(b)), must(tensor.ToCSR(b)), must(tensor.ToDIA(b)), must(tensor.ToELL(b)), must(tensor.ToHYB(b)),
 		client.Resident(must(tensor.ToELL(b))),
 	} {
 		got := must(c.SubtractSparse(t.Context(), client.Resident(a), other))
-		if !reflect.DeepEqual([][]int64{got.RowOffsets, got.Columns}, [][]int64{{0, 1, 3}, {0, 0, 2}}) {
-			t.Errorf("%T: offsets %v, columns %v", other, got.RowOffsets, got.Columns)
+		if !reflect.DeepEqual([][]int64{got.RowOffsets, got.ColIndices}, [][]int64{{0, 1, 3}, {0, 0, 2}}) {
+			t.Errorf("%T: offsets %v, columns %v", other, got.RowOffsets, got.ColIndices)
 		}
 		expect(t, got.Values, -7.0, 3, 4)
 	}
@@ -130,7 +130,7 @@ func TestMistakesAreNamedBeforeAnythingIsSent(t *testing.T) {
 	defer c.Close()
 	ctx, x := t.Context(), vector[float32](1, 2)
 	sparse := must(tensor.ToCSR(must(x.Reshape(1, 2))))
-	broken := &tensor.CSR{Rows: 1, Cols: 2, RowOffsets: []int64{0, 1}, Columns: []int64{5}, Values: vector[float32](1)}
+	broken := &tensor.CSR{Rows: 1, Cols: 2, RowOffsets: []int64{0, 1}, ColIndices: []int64{5}, Values: vector[float32](1)}
 	failure := func(_ any, err error) error { return err }
 	run := func(build func(*client.Chain) client.Ref) error {
 		var chain client.Chain

@@ -97,7 +97,7 @@ func (o *output) deliver() (Result, error) {
 	if v.Layout == op.CSR {
 		offsets, columns, elements := v.Sparse()
 		values, err := tensor.FromBytes(v.DType, elements, v.Entries)
-		return Result{Sparse: &tensor.CSR{Rows: v.Shape[0], Cols: v.Shape[1], RowOffsets: offsets, Columns: columns, Values: values}}, err
+		return Result{Sparse: &tensor.CSR{Rows: v.Shape[0], Cols: v.Shape[1], RowOffsets: offsets, ColIndices: columns, Values: values}}, err
 	}
 	if o.direct {
 		return Result{Dense: o.into}, nil

@@ -49,7 +49,7 @@ func Convert[T Tensor](t T, dtype DType) (T, error) {
 func (m *COO) convert(dtype DType) (_ *COO, err error) {
 	out := *m
 	out.Values, err = convertDense(m.Values, dtype, func(k int) (string, bool) {
-		return entryName(m.RowIndices[k], m.Columns[k]), true
+		return entryName(m.RowIndices[k], m.ColIndices[k]), true
 	})
 	return &out, err
 }
@@ -58,7 +58,7 @@ func (m *CSR) convert(dtype DType) (_ *CSR, err error) {
 	out := *m
 	out.Values, err = convertDense(m.Values, dtype, func(k int) (string, bool) {
 		next, _ := slices.BinarySearch(m.RowOffsets, int64(k+1))
-		return entryName(int64(next-1), m.Columns[k]), true
+		return entryName(int64(next-1), m.ColIndices[k]), true
 	})
 	return &out, err
 }
@@ -75,7 +75,7 @@ func (m *DIA) convert(dtype DType) (_ *DIA, err error) {
 func (m *ELL) convert(dtype DType) (_ *ELL, err error) {
 	out := *m
 	out.Values, err = convertDense(m.Values, dtype, func(slot int) (string, bool) {
-		return entryName(int64(slot/m.Width), m.Columns[slot]), m.Columns[slot] != paddingColumn
+		return entryName(int64(slot/m.Width), m.ColIndices[slot]), m.ColIndices[slot] != paddingColumn
 	})
 	return &out, err
 }

@@ -102,7 +102,7 @@ func TestConvertNamesWhatDoesNotFit(t *testing.T) {
 func TestConvertIgnoresPadding(t *testing.T) {
 	values := must(tensor.New([]float64{math.NaN(), 7, 0.5}, 1, 3))
 	for _, m := range []tensor.Tensor{
-		&tensor.ELL{Rows: 1, Cols: 1, Width: 3, Columns: []int64{-1, 0, -1}, Values: values},
+		&tensor.ELL{Rows: 1, Cols: 1, Width: 3, ColIndices: []int64{-1, 0, -1}, Values: values},
 		&tensor.DIA{Rows: 1, Cols: 1, Offsets: []int64{-1, 0, math.MaxInt64}, Values: values.T()},
 	} {
 		wantValues[int8](t, must(tensor.ToCOO(must(tensor.Convert(m, tensor.Int8)))).Values, 7)

@@ -6,12 +6,12 @@ import (
 )
 
 // COO is a sparse matrix as a list of entries: entry k is Values[k], in row
-// RowIndices[k] and column Columns[k]. Entries may be in any order, and
+// RowIndices[k] and column ColIndices[k]. Entries may be in any order, and
 // repeats of one position stand for their sum.
 type COO struct {
-	Rows, Cols          int
-	RowIndices, Columns []int64
-	Values              *Dense // a vector with an element for each entry
+	Rows, Cols             int
+	RowIndices, ColIndices []int64
+	Values                 *Dense // a vector with an element for each entry
 }
 
 // DType returns the type of the values.
@@ -35,16 +35,16 @@ func (m *COO) Validate() error {
 	if m == nil {
 		return errNil
 	}
-	if len(m.RowIndices) != len(m.Columns) {
-		return fmt.Errorf("COO has %d RowIndices but %d Columns", len(m.RowIndices), len(m.Columns))
+	if len(m.RowIndices) != len(m.ColIndices) {
+		return fmt.Errorf("COO has %d RowIndices but %d ColIndices", len(m.RowIndices), len(m.ColIndices))
 	}
-	if err := checkMatrix("COO", m.Rows, m.Cols, m.Values, len(m.Columns)); err != nil {
+	if err := checkMatrix("COO", m.Rows, m.Cols, m.Values, len(m.ColIndices)); err != nil {
 		return err
 	}
 	if err := checkIndices("COO RowIndices", m.RowIndices, 0, m.Rows, "rows"); err != nil {
 		return err
 	}
-	return checkIndices("COO Columns", m.Columns, 0, m.Cols, "columns")
+	return checkIndices("COO ColIndices", m.ColIndices, 0, m.Cols, "columns")
 }
 
 func (m *COO) entries() *COO { return m }
@@ -70,9 +70,9 @@ func ToCOO(t Tensor) (*COO, error) {
 // collect returns the matrix whose entries are values' elements at the
 // row-major positions slots, each in the row and column that place gives.
 func collect(rows, cols int, values *Dense, slots []int, place func(slot int) (row, col int64)) *COO {
-	m := &COO{Rows: rows, Cols: cols, RowIndices: make([]int64, len(slots)), Columns: make([]int64, len(slots))}
+	m := &COO{Rows: rows, Cols: cols, RowIndices: make([]int64, len(slots)), ColIndices: make([]int64, len(slots))}
 	for k, slot := range slots {
-		m.RowIndices[k], m.Columns[k] = place(slot)
+		m.RowIndices[k], m.ColIndices[k] = place(slot)
 	}
 	m.Values = gather(values, slots)
 	return m
@@ -80,9 +80,9 @@ func collect(rows, cols int, values *Dense, slots []int, place func(slot int) (r
 
 // concat returns m's entries followed by those of other.
 func (m *COO) concat(other *COO) *COO {
-	columns := slices.Concat(m.Columns, other.Columns)
+	columns := slices.Concat(m.ColIndices, other.ColIndices)
 	values := blank(m.DType(), len(columns))
 	n := copy(values.data, m.Values.Bytes())
 	copy(values.data[n:], other.Values.Bytes())
-	return &COO{Rows: m.Rows, Cols: m.Cols, RowIndices: slices.Concat(m.RowIndices, other.RowIndices), Columns: columns, Values: values}
+	return &COO{Rows: m.Rows, Cols: m.Cols, RowIndices: slices.Concat(m.RowIndices, other.RowIndices), ColIndices: columns, Values: values}
 }

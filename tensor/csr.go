@@ -6,12 +6,12 @@ import (
 )
 
 // CSR is a sparse matrix in compressed rows: row i has the entries k from
-// RowOffsets[i] up to RowOffsets[i+1], each Values[k] in column Columns[k]. A
+// RowOffsets[i] up to RowOffsets[i+1], each Values[k] in column ColIndices[k]. A
 // row's entries may be in any order, and repeats stand for their sum.
 type CSR struct {
-	Rows, Cols          int
-	RowOffsets, Columns []int64
-	Values              *Dense // a vector with an element for each entry
+	Rows, Cols             int
+	RowOffsets, ColIndices []int64
+	Values                 *Dense // a vector with an element for each entry
 }
 
 // DType returns the type of the values.
@@ -35,7 +35,7 @@ func (m *CSR) Validate() error {
 	if m == nil {
 		return errNil
 	}
-	if err := checkMatrix("CSR", m.Rows, m.Cols, m.Values, len(m.Columns)); err != nil {
+	if err := checkMatrix("CSR", m.Rows, m.Cols, m.Values, len(m.ColIndices)); err != nil {
 		return err
 	}
 	if len(m.RowOffsets) != m.Rows+1 {
@@ -49,20 +49,20 @@ func (m *CSR) Validate() error {
 			return fmt.Errorf("CSR RowOffsets[%d] is %d, below the %d before it", i+1, end, m.RowOffsets[i])
 		}
 	}
-	if last := m.RowOffsets[m.Rows]; last != int64(len(m.Columns)) {
-		return fmt.Errorf("CSR RowOffsets[%d] is %d, but there are %d entries", m.Rows, last, len(m.Columns))
+	if last := m.RowOffsets[m.Rows]; last != int64(len(m.ColIndices)) {
+		return fmt.Errorf("CSR RowOffsets[%d] is %d, but there are %d entries", m.Rows, last, len(m.ColIndices))
 	}
-	return checkIndices("CSR Columns", m.Columns, 0, m.Cols, "columns")
+	return checkIndices("CSR ColIndices", m.ColIndices, 0, m.Cols, "columns")
 }
 
 func (m *CSR) entries() *COO {
-	rows := make([]int64, len(m.Columns))
+	rows := make([]int64, len(m.ColIndices))
 	for i := range m.Rows {
 		for k := m.RowOffsets[i]; k < m.RowOffsets[i+1]; k++ {
 			rows[k] = int64(i)
 		}
 	}
-	return &COO{Rows: m.Rows, Cols: m.Cols, RowIndices: rows, Columns: m.Columns, Values: m.Values}
+	return &COO{Rows: m.Rows, Cols: m.Cols, RowIndices: rows, ColIndices: m.ColIndices, Values: m.Values}
 }
 
 // rowLength returns the number of entries in row i.
@@ -91,14 +91,14 @@ func ToCSR(t Tensor) (*CSR, error) {
 	for i := range m.Rows {
 		starts[i+2] += starts[i+1]
 	}
-	out := &CSR{Rows: m.Rows, Cols: m.Cols, RowOffsets: starts[1:], Columns: m.Columns, Values: m.Values}
+	out := &CSR{Rows: m.Rows, Cols: m.Cols, RowOffsets: starts[1:], ColIndices: m.ColIndices, Values: m.Values}
 	if slices.IsSorted(m.RowIndices) {
 		return out, nil
 	}
-	out.RowOffsets, out.Columns = starts[:m.Rows+1], make([]int64, len(m.Columns))
-	order := make([]int, len(m.Columns))
+	out.RowOffsets, out.ColIndices = starts[:m.Rows+1], make([]int64, len(m.ColIndices))
+	order := make([]int, len(m.ColIndices))
 	for k, i := range m.RowIndices {
-		order[starts[i+1]], out.Columns[starts[i+1]] = k, m.Columns[k]
+		order[starts[i+1]], out.ColIndices[starts[i+1]] = k, m.ColIndices[k]
 		starts[i+1]++
 	}
 	out.Values = gather(m.Values, order)

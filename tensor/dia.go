@@ -79,10 +79,10 @@ func ToDIA(t Tensor) (*DIA, error) {
 		return nil, err
 	}
 	diagonal := map[int64]int{}
-	for k, col := range m.Columns {
+	for k, col := range m.ColIndices {
 		diagonal[col-m.RowIndices[k]] = 0
 	}
-	if err := checkPadding("DIA", m.Rows, len(diagonal), len(m.Columns)); err != nil {
+	if err := checkPadding("DIA", m.Rows, len(diagonal), len(m.ColIndices)); err != nil {
 		return nil, err
 	}
 	offsets := slices.Sorted(maps.Keys(diagonal))
@@ -94,7 +94,7 @@ func ToDIA(t Tensor) (*DIA, error) {
 		return nil, fmt.Errorf("the diagonals of a %v DIA: %w", m.Shape(), err)
 	}
 	accumulate(values, m.Values, func(k int) int {
-		return diagonal[m.Columns[k]-m.RowIndices[k]]*m.Rows + int(m.RowIndices[k])
+		return diagonal[m.ColIndices[k]-m.RowIndices[k]]*m.Rows + int(m.RowIndices[k])
 	})
 	return &DIA{Rows: m.Rows, Cols: m.Cols, Offsets: offsets, Values: values}, nil
 }

@@ -6,11 +6,11 @@ import (
 )
 
 // ELL is a sparse matrix with Width slots in every row: Values[i][s] is in row
-// i and column Columns[i*Width+s]. A slot whose column is −1 is padding,
+// i and column ColIndices[i*Width+s]. A slot whose column is −1 is padding,
 // whatever its value. Repeats stand for their sum.
 type ELL struct {
 	Rows, Cols, Width int
-	Columns           []int64
+	ColIndices        []int64
 	Values            *Dense // Rows×Width
 }
 
@@ -41,20 +41,20 @@ func (m *ELL) Validate() error {
 	if err := checkMatrix("ELL", m.Rows, m.Cols, m.Values, m.Rows, m.Width); err != nil {
 		return err
 	}
-	if len(m.Columns) != m.Rows*m.Width {
-		return fmt.Errorf("ELL has %d Columns, but %d rows of width %d need %d", len(m.Columns), m.Rows, m.Width, m.Rows*m.Width)
+	if len(m.ColIndices) != m.Rows*m.Width {
+		return fmt.Errorf("ELL has %d ColIndices, but %d rows of width %d need %d", len(m.ColIndices), m.Rows, m.Width, m.Rows*m.Width)
 	}
-	return checkIndices("ELL Columns", m.Columns, paddingColumn, m.Cols, "columns")
+	return checkIndices("ELL ColIndices", m.ColIndices, paddingColumn, m.Cols, "columns")
 }
 
 func (m *ELL) entries() *COO {
-	slots := make([]int, 0, len(m.Columns))
-	for slot, col := range m.Columns {
+	slots := make([]int, 0, len(m.ColIndices))
+	for slot, col := range m.ColIndices {
 		if col != paddingColumn {
 			slots = append(slots, slot)
 		}
 	}
-	return collect(m.Rows, m.Cols, m.Values, slots, func(slot int) (int64, int64) { return int64(slot / m.Width), m.Columns[slot] })
+	return collect(m.Rows, m.Cols, m.Values, slots, func(slot int) (int64, int64) { return int64(slot / m.Width), m.ColIndices[slot] })
 }
 
 // ToELL pads every row of t to the length of the longest, keeping its entries,
@@ -73,7 +73,7 @@ func ToELL(t Tensor) (*ELL, error) {
 	for i := range m.Rows {
 		width = max(width, m.rowLength(i))
 	}
-	if err := checkPadding("ELL", m.Rows, width, len(m.Columns)); err != nil {
+	if err := checkPadding("ELL", m.Rows, width, len(m.ColIndices)); err != nil {
 		return nil, err
 	}
 	return leadingEntries(m, width)
@@ -87,13 +87,13 @@ func leadingEntries(m *CSR, width int) (*ELL, error) {
 	}
 	out := &ELL{
 		Rows: m.Rows, Cols: m.Cols, Width: width,
-		Columns: slices.Repeat([]int64{paddingColumn}, m.Rows*width),
-		Values:  blank(m.DType(), m.Rows, width),
+		ColIndices: slices.Repeat([]int64{paddingColumn}, m.Rows*width),
+		Values:     blank(m.DType(), m.Rows, width),
 	}
 	values := m.Values.Bytes()
 	for i := range m.Rows {
 		from, n := int(m.RowOffsets[i]), min(m.rowLength(i), width)
-		copy(out.Columns[i*width:], m.Columns[from:from+n])
+		copy(out.ColIndices[i*width:], m.ColIndices[from:from+n])
 		copy(out.Values.data[i*width*size:], values[from*size:(from+n)*size])
 	}
 	return out, nil

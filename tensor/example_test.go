@@ -60,11 +60,11 @@ func ExampleToCSR() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	m, err := tensor.ToCSR(&tensor.COO{Rows: 3, Cols: 4, RowIndices: []int64{2, 0, 2}, Columns: []int64{3, 1, 0}, Values: values})
+	m, err := tensor.ToCSR(&tensor.COO{Rows: 3, Cols: 4, RowIndices: []int64{2, 0, 2}, ColIndices: []int64{3, 1, 0}, Values: values})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(m.RowOffsets, m.Columns)
+	fmt.Println(m.RowOffsets, m.ColIndices)
 	fmt.Println(tensor.Values[float32](m.Values))
 	// Output:
 	// [0 1 1 3] [1 3 0]

@@ -67,7 +67,7 @@ func ToHYB(t Tensor) (*HYB, error) {
 			rest = append(rest, k)
 		}
 	}
-	coo := collect(m.Rows, m.Cols, m.Values, rest, func(k int) (int64, int64) { return all.RowIndices[k], m.Columns[k] })
+	coo := collect(m.Rows, m.Cols, m.Values, rest, func(k int) (int64, int64) { return all.RowIndices[k], m.ColIndices[k] })
 	return &HYB{ELL: *ell, COO: *coo}, nil
 }
 
@@ -76,7 +76,7 @@ func commonWidth(m *CSR) int {
 	if m.Rows == 0 {
 		return 0
 	}
-	width := 3 * len(m.Columns) / m.Rows // no greater one can qualify
+	width := 3 * len(m.ColIndices) / m.Rows // no greater one can qualify
 	rowsOfLength := make([]int, width+1)
 	for i := range m.Rows {
 		rowsOfLength[min(m.rowLength(i), width)]++

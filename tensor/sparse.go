@@ -83,7 +83,7 @@ func ToDense(t Tensor) (*Dense, error) {
 	if err != nil {
 		return nil, err
 	}
-	accumulate(d, m.Values, func(k int) int { return int(m.RowIndices[k])*m.Cols + int(m.Columns[k]) })
+	accumulate(d, m.Values, func(k int) int { return int(m.RowIndices[k])*m.Cols + int(m.ColIndices[k]) })
 	return d, nil
 }
 

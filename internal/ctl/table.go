@@ -30,7 +30,7 @@ func printTable(w io.Writer, t tensor.Tensor, width int) error {
 	var table string
 	switch t := t.(type) {
 	case *tensor.CSR:
-		title = fmt.Sprintf("sparse %s with %d entries", title, len(t.Columns))
+		title = fmt.Sprintf("sparse %s with %d entries", title, len(t.ColIndices))
 		table = align(sparseCells(t))
 	case *tensor.Dense:
 		for columns := tableColumns; columns > 0 && t.Shape().Count() > 0; columns-- {
@@ -88,13 +88,13 @@ func rowLabel(shape tensor.Shape, i int) string {
 
 func sparseCells(m *tensor.CSR) [][]string {
 	var table [][]string
-	for _, k := range abridge(len(m.Columns), tableRows) {
+	for _, k := range abridge(len(m.ColIndices), tableRows) {
 		if k == gap {
 			table = append(table, []string{"⋮", "⋮"})
 			continue
 		}
 		nextRow, _ := slices.BinarySearch(m.RowOffsets, int64(k+1))
-		table = append(table, []string{fmt.Sprintf("[%d %d]", nextRow-1, m.Columns[k]), spell(m.Values, k)})
+		table = append(table, []string{fmt.Sprintf("[%d %d]", nextRow-1, m.ColIndices[k]), spell(m.Values, k)})
 	}
 	return table
 }

@@ -41,7 +41,7 @@ func TestTable(t *testing.T) {
 		`sparse int8 3×4 with 2 entries
   [0 3]   5
   [2 1]  -6
-`: &tensor.CSR{Rows: 3, Cols: 4, RowOffsets: []int64{0, 1, 1, 2}, Columns: []int64{3, 1}, Values: dense(t, []int8{5, -6}, 2)},
+`: &tensor.CSR{Rows: 3, Cols: 4, RowOffsets: []int64{0, 1, 1, 2}, ColIndices: []int64{3, 1}, Values: dense(t, []int8{5, -6}, 2)},
 		"uint64 a scalar\n  18446744073709551615\n": dense(t, []uint64{1<<64 - 1}),
 		"bool [2]\n    [0]  [1]\n      1    0\n":    dense(t, []bool{true, false}, 2),
 		"float32 5×0\n":                             dense(t, []float32{}, 5, 0),

@@ -97,8 +97,8 @@ func Pack(t tensor.Tensor) (Packed, error) {
 	if err != nil {
 		return Packed{}, err
 	}
-	s := op.Spec{DType: m.DType(), Shape: m.Shape(), Layout: op.CSR, Entries: len(m.Columns)}
-	return Packed{s, [][]byte{raw.Bytes(m.RowOffsets), raw.Bytes(m.Columns), m.Values.Bytes()}}, nil
+	s := op.Spec{DType: m.DType(), Shape: m.Shape(), Layout: op.CSR, Entries: len(m.ColIndices)}
+	return Packed{s, [][]byte{raw.Bytes(m.RowOffsets), raw.Bytes(m.ColIndices), m.Values.Bytes()}}, nil
 }
 
 // PackValue returns v as it travels, without a sparse matrix's spare room.

@@ -21,7 +21,7 @@ func eachFile(b *testing.B, f func(b *testing.B, path string, t tensor.Tensor)) 
 	}
 	for i := range n {
 		short[i], whole[i] = float64(random.IntN(1e6))/1e4, float64(random.IntN(256))
-		sparse.RowIndices, sparse.Columns = append(sparse.RowIndices, int64(i)), append(sparse.Columns, random.Int64N(n))
+		sparse.RowIndices, sparse.ColIndices = append(sparse.RowIndices, int64(i)), append(sparse.ColIndices, random.Int64N(n))
 	}
 	large := dense(full, 8*side, side)
 	for _, file := range []struct {

@@ -159,11 +159,11 @@ func (b *mtxBody) mirror(value []byte, i, j int64) error {
 }
 
 func (b *mtxBody) sparse() (tensor.Tensor, error) {
-	m := &tensor.COO{Rows: b.rows, Cols: b.cols, RowIndices: b.indices[0], Columns: b.indices[1]}
+	m := &tensor.COO{Rows: b.rows, Cols: b.cols, RowIndices: b.indices[0], ColIndices: b.indices[1]}
 	size := b.dtype.Size()
 	for k := 0; k < b.count && b.symmetry != general; k++ {
-		if i, j := m.RowIndices[k], m.Columns[k]; i != j {
-			m.RowIndices, m.Columns = append(m.RowIndices, j), append(m.Columns, i)
+		if i, j := m.RowIndices[k], m.ColIndices[k]; i != j {
+			m.RowIndices, m.ColIndices = append(m.RowIndices, j), append(m.ColIndices, i)
 			b.values = append(b.values, b.values[k*size:][:size]...)
 			if err := b.mirror(b.values[len(b.values)-size:], i, j); err != nil {
 				return nil, err
@@ -171,7 +171,7 @@ func (b *mtxBody) sparse() (tensor.Tensor, error) {
 		}
 	}
 	var err error
-	if m.Values, err = tensor.FromBytes(b.dtype, b.values, len(m.Columns)); err != nil {
+	if m.Values, err = tensor.FromBytes(b.dtype, b.values, len(m.ColIndices)); err != nil {
 		return nil, err
 	}
 	return m, m.Validate()

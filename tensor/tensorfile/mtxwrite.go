@@ -27,11 +27,11 @@ func (wr *writing) writeMatrixMarket(w io.Writer, t tensor.Tensor) error {
 	if err != nil {
 		return err
 	}
-	head := fmt.Appendf(nil, "%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", mtxField(m.DType()), m.Rows, m.Cols, len(m.Columns))
+	head := fmt.Appendf(nil, "%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", mtxField(m.DType()), m.Rows, m.Cols, len(m.ColIndices))
 	spell := mtxSpeller(m.Values)
 	return wr.writeSpelled(w, head, m.Values, func(text []byte, k int) []byte {
 		text = append(strconv.AppendInt(text, m.RowIndices[k]+1, 10), ' ')
-		text = append(strconv.AppendInt(text, m.Columns[k]+1, 10), ' ')
+		text = append(strconv.AppendInt(text, m.ColIndices[k]+1, 10), ' ')
 		return spell(text, k)
 	})
 }

@@ -119,7 +119,7 @@ func (c *container) readCSC() (sparseMatrix, error) {
 	if err != nil {
 		return nil, fmt.Errorf("as the CSR form of the transpose: %w", err)
 	}
-	return &tensor.COO{Rows: c.rows, Cols: c.cols, RowIndices: m.Columns, Columns: m.RowIndices, Values: m.Values}, nil
+	return &tensor.COO{Rows: c.rows, Cols: c.cols, RowIndices: m.ColIndices, ColIndices: m.RowIndices, Values: m.Values}, nil
 }
 
 func (c *container) readCompressed(rows, cols int) (*tensor.CSR, error) {
@@ -128,14 +128,14 @@ func (c *container) readCompressed(rows, cols int) (*tensor.CSR, error) {
 	if err := cmp.Or(errOffsets, errColumns); err != nil {
 		return nil, err
 	}
-	m := &tensor.CSR{Rows: rows, Cols: cols, RowOffsets: offsets, Columns: columns, Values: c.data}
+	m := &tensor.CSR{Rows: rows, Cols: cols, RowOffsets: offsets, ColIndices: columns, Values: c.data}
 	if len(offsets) == 0 || len(columns) != c.data.Shape()[0] {
 		return m, nil // for Validate to explain
 	}
 	// SciPy allows spare room after the last entry.
 	var err error
 	if used := offsets[len(offsets)-1]; 0 <= used && used < int64(len(columns)) {
-		m.Columns = columns[:used]
+		m.ColIndices = columns[:used]
 		m.Values, err = c.data.Slice(0, 0, int(used))
 	}
 	return m, err
@@ -153,12 +153,12 @@ func (c *container) readCOO() (sparseMatrix, error) {
 		}
 		both, err := asIndices("coords", coords)
 		n := len(both) / 2
-		m.RowIndices, m.Columns = both[:n:n], both[n:]
+		m.RowIndices, m.ColIndices = both[:n:n], both[n:]
 		return m, err
 	}
 	var errRows, errColumns error
 	m.RowIndices, errRows = c.indices("row")
-	m.Columns, errColumns = c.indices("col")
+	m.ColIndices, errColumns = c.indices("col")
 	return m, cmp.Or(errRows, errColumns)
 }
 
@@ -191,10 +191,10 @@ func (c *container) readDIA() (sparseMatrix, error) {
 	if err := c.allow("the diagonals' entries", float64(n), 16+size); err != nil {
 		return nil, err
 	}
-	m := &tensor.COO{Rows: c.rows, Cols: c.cols, RowIndices: make([]int64, 0, n), Columns: make([]int64, 0, n)}
+	m := &tensor.COO{Rows: c.rows, Cols: c.cols, RowIndices: make([]int64, 0, n), ColIndices: make([]int64, 0, n)}
 	values := raw.Make(n * size)[:0]
 	each(func(i, j int64, value []byte) {
-		m.RowIndices, m.Columns, values = append(m.RowIndices, i), append(m.Columns, j), append(values, value...)
+		m.RowIndices, m.ColIndices, values = append(m.RowIndices, i), append(m.ColIndices, j), append(values, value...)
 	})
 	m.Values, err = tensor.FromBytes(dtype, values, n)
 	return m, err
@@ -215,7 +215,7 @@ func (wr *writing) writeSciPy(w io.Writer, t tensor.Tensor) error {
 			return err
 		}
 	}
-	wr.meter.expect(sizeOf(data) + 8*int64(len(m.Columns)+len(m.RowOffsets)))
+	wr.meter.expect(sizeOf(data) + 8*int64(len(m.ColIndices)+len(m.RowOffsets)))
 	plain := func(name, descr string, data []byte, shape ...int) zipEntry {
 		header := npyHeader{descr: descr, shape: shape}.encode()
 		return zipEntry{name, func(w io.Writer) error { return wr.writeBytes(w, header, data) }}
@@ -225,6 +225,6 @@ func (wr *writing) writeSciPy(w io.Writer, t tensor.Tensor) error {
 		plain("_is_array", "b1", []byte{1}),
 		plain("shape", "i8", raw.Bytes([]int64{int64(m.Rows), int64(m.Cols)}), 2),
 		plain("indptr", "i8", raw.Bytes(m.RowOffsets), len(m.RowOffsets)),
-		plain("indices", "i8", raw.Bytes(m.Columns), len(m.Columns)),
+		plain("indices", "i8", raw.Bytes(m.ColIndices), len(m.ColIndices)),
 		wr.arrayEntry("data", data))
 }
