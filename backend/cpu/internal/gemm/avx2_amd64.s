@@ -4304,11 +4304,14 @@ rows1_narrow_flag8:
 
 rows1_not:
 next:
-	IMUL3Q $0x06, ldo+72(FP), AX
+	MOVQ   ldo+72(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, out+0(FP)
-	IMUL3Q $0x06, ldx+80(FP), AX
+	MOVQ   ldx+80(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, x+8(FP)
-	IMUL3Q $0x06, ldc+96(FP), AX
+	MOVQ   ldc+96(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, c+24(FP)
 	MOVQ   ldn+136(FP), AX
 	IMULQ  nextEach+152(FP), AX
@@ -4572,9 +4575,11 @@ strip:
 	ADDQ         R10, R9
 	VMOVUPS      Y10, (R9)
 	VMOVUPS      Y11, 32(R9)
-	IMUL3Q       $0x06, ldo+40(FP), R9
+	MOVQ         ldo+40(FP), R9
+	IMUL3Q       $0x06, R9, R9
 	ADDQ         R9, DX
-	IMUL3Q       $0x06, ldx+48(FP), R9
+	MOVQ         ldx+48(FP), R9
+	IMUL3Q       $0x06, R9, R9
 	ADDQ         R9, CX
 	SUBQ         $0x00000006, R8
 	CMPQ         R8, $0x00000006
@@ -9144,11 +9149,14 @@ rows1_narrow_flag8:
 
 rows1_not:
 next:
-	IMUL3Q $0x06, ldo+72(FP), AX
+	MOVQ   ldo+72(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, out+0(FP)
-	IMUL3Q $0x06, ldx+80(FP), AX
+	MOVQ   ldx+80(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, x+8(FP)
-	IMUL3Q $0x06, ldc+96(FP), AX
+	MOVQ   ldc+96(FP), AX
+	IMUL3Q $0x06, AX, AX
 	ADDQ   AX, c+24(FP)
 	MOVQ   ldn+136(FP), AX
 	IMULQ  nextEach+152(FP), AX
@@ -9412,9 +9420,11 @@ strip:
 	ADDQ         R10, R9
 	VMOVUPS      Y10, (R9)
 	VMOVUPS      Y11, 32(R9)
-	IMUL3Q       $0x06, ldo+40(FP), R9
+	MOVQ         ldo+40(FP), R9
+	IMUL3Q       $0x06, R9, R9
 	ADDQ         R9, DX
-	IMUL3Q       $0x06, ldx+48(FP), R9
+	MOVQ         ldx+48(FP), R9
+	IMUL3Q       $0x06, R9, R9
 	ADDQ         R9, CX
 	SUBQ         $0x00000006, R8
 	CMPQ         R8, $0x00000006

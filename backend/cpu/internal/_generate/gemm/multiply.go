@@ -66,7 +66,8 @@ func (f float) multiply() {
 // advanceStrip moves a pointer down by the rows of a strip.
 func advanceStrip(pointer Op, stride string) {
 	step := GP64()
-	IMUL3Q(U8(mr), arg(stride), step)
+	MOVQ(arg(stride), step) // go vet takes IMUL3Q of an argument for a 4-byte read
+	IMUL3Q(U8(mr), step, step)
 	ADDQ(step, pointer)
 }
 
