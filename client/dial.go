@@ -32,6 +32,9 @@ func dial(target string, cfg config, policy string) (*grpc.ClientConn, error) {
 	addresses := strings.Split(target, ",")
 	for i := range addresses {
 		addresses[i] = strings.TrimSpace(addresses[i])
+		if scheme, rest, _ := strings.Cut(addresses[i], "://"); slices.Contains([]string{"http", "https"}, strings.ToLower(scheme)) && rest != "" {
+			return nil, fmt.Errorf("the target %q is a URL: give host:port, and choose TLS with its own option", addresses[i])
+		}
 	}
 	if slices.Contains(addresses, "") {
 		return nil, fmt.Errorf("the target %q has an empty address", target)
