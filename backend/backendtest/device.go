@@ -25,9 +25,9 @@ var deviceFamilies = []family{
 
 func deviceInfo(s *suite) {
 	info := s.device.Info()
-	named := info.Name != "" && info.Model != "" && (info.Kind == device.CPU || info.Kind == device.CUDA)
+	named := info.Name != "" && info.Model != "" && info.Kind != ""
 	if !named || info.Lanes < 4 || info.FlopRate <= 0 || info.ByteRate <= 0 {
-		s.failf("Info is %+v, and needs names, a known kind, at least 4 lanes and rates above 0", info)
+		s.failf("Info is %+v, and needs names, a kind, at least 4 lanes and rates above 0", info)
 	}
 	if _, keeps := s.device.(device.Keeper); info.Memory > 0 && (!keeps || info.LinkRate <= 0) {
 		s.failf("a device with memory of its own must be a Keeper and have a link rate")

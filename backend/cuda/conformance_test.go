@@ -166,6 +166,9 @@ func TestFloat32ExpIsWithinOneULP(t *testing.T) {
 	}
 }
 
+// novel is an operation that has no kernel.
+type novel struct{ op.Add }
+
 func TestDeclines(t *testing.T) {
 	g := openGPU(t, Config{})
 	g.card.Ampere = false
@@ -174,7 +177,7 @@ func TestDeclines(t *testing.T) {
 		dtype tensor.DType
 		runs  bool
 	}{
-		{op.Add{}, tensor.Int32, false}, {op.Add{}, tensor.BFloat16, true},
+		{op.Add{}, tensor.Int32, false}, {op.Add{}, tensor.BFloat16, true}, {novel{}, tensor.Float32, false},
 		{op.AddMM{Alpha: 1}, tensor.BFloat16, false}, {op.AddMM{Alpha: 1}, tensor.Float16, true},
 	} {
 		x := denseOf(c.dtype, 1, []complex128{1})

@@ -62,6 +62,9 @@ func (c Card) Check(p *op.Program) error {
 			if dtype == tensor.BFloat16 && !c.Ampere {
 				return fmt.Errorf("%s of bfloat16 needs a GPU of compute capability 8.0 or later", step.Op.Name())
 			}
+		case op.IndexReduce, op.Add, op.Exp:
+		default:
+			return fmt.Errorf("%s has no CUDA kernel", step.Op.Name())
 		}
 	}
 	return nil
@@ -125,7 +128,7 @@ func (e *Encoder) Run(tasks []Task) error {
 	case op.Exp:
 		e.exp(o, t)
 	default:
-		return fmt.Errorf("%s has no CUDA kernel", t.Op.Name())
+		return fmt.Errorf("%s has no launch, though Check accepts it", t.Op.Name())
 	}
 	return e.Queue.Pace(t.Program.Cost(t.Step))
 }
