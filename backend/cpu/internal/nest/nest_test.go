@@ -76,7 +76,11 @@ func check(t *testing.T, rng *rand.Rand, left, right op.Spec) int {
 func TestEveryBroadcastAndOrder(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	types := []tensor.DType{tensor.Uint8, tensor.Uint16, tensor.Uint32, tensor.Uint64, tensor.Complex128}
-	for range 600 {
+	trials := 600
+	if testing.Short() {
+		trials /= 6
+	}
+	for range trials {
 		var shape tensor.Shape
 		for room := 40_000; len(shape) < 5 && room > 1 && (len(shape) < 2 || rng.IntN(3) > 0); {
 			n := 1 + rng.IntN(min(room, []int{4, 20, 300, 20_000}[rng.IntN(4)]))

@@ -101,7 +101,11 @@ func testGeometry[T int8 | float32 | float64](t *testing.T) {
 	t.Parallel()
 	dtype := tensor.DTypeOf[T]()
 	rng := rand.New(rand.NewPCG(uint64(dtype), 1))
-	for trial := range 360 {
+	trials := 360
+	if testing.Short() {
+		trials /= 4
+	}
+	for trial := range trials {
 		room := 1 + rng.IntN(8000)
 		if trial%20 == 0 { // enough to be split
 			room = (2 + rng.IntN(3)) * (taskElements + 999)
