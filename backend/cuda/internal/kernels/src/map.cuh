@@ -15,15 +15,6 @@ struct MapArgs {
 
 constexpr int LOADS = 2; // that each thread has in flight
 
-// Giving words, and not elements, lets the next load start before this one has arrived.
-template <class T> INLINE uint4 gather(const T *from, i64 stride) {
-  if (stride == 1 && u64(from) % 16 == 0) return __ldg(reinterpret_cast<const uint4 *>(from));
-  Packet<T> packet;
-#pragma unroll
-  for (int i = 0; i < Packet<T>::SIZE; i++) packet.at[i] = from[i * stride];
-  return bits_as<uint4>(packet);
-}
-
 // Walked operands lie anywhere that a Walk can describe.
 struct Walked {
   static constexpr int BAND = 16; // rows of a 16-bit type that fill a sector of memory
@@ -37,7 +28,15 @@ struct Walked {
     return start + BAND * width > count ? n : start + within % BAND * width + within / BAND;
   }
   static INLINE Offsets find(const MapArgs &args, i64 element) { return locate(args.walk, element); }
-  template <class T> static INLINE uint4 read(const T *from, i64 stride) { return gather(from, stride); }
+
+  // Giving words, and not elements, lets the next load start before this one has arrived.
+  template <class T> static INLINE uint4 read(const T *from, i64 stride) {
+    if (stride == 1 && u64(from) % 16 == 0) return __ldg(reinterpret_cast<const uint4 *>(from));
+    Packet<T> packet;
+#pragma unroll
+    for (int i = 0; i < Packet<T>::SIZE; i++) packet.at[i] = from[i * stride];
+    return bits_as<uint4>(packet);
+  }
 };
 
 // Flat operands are aligned, and in the result's order. Their kernels need so few
