@@ -108,7 +108,7 @@ func (p Product) cost(w window, count int) op.Cost {
 }
 
 // signOfC multiplies both C and beta, which changes no result. Given a beta of 1,
-// cuBLAS on Hopper rounds a product to 16 bits before it adds C, and then again.
+// cuBLAS on an H200 gave 16-bit results as if it rounded before adding C, and again after.
 func (p Product) signOfC() float64 {
 	if p.dtype.Size() == 2 && p.Beta > 0 {
 		return -1

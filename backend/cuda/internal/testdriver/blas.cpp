@@ -82,7 +82,7 @@ template <class T, class Sum> void multiply(Matrix a, Matrix b, Matrix c, int64_
       }
       for (int i = 0; i < rows; i++) {
         T &out = c.at<T>(product, first + i, j);
-        if (beta == 1) out = T(Sum(T(alpha * sums[i])) + Sum(out)); // rounded twice, as on Hopper
+        if (beta == 1) out = T(Sum(T(alpha * sums[i])) + Sum(out)); // rounded twice, as an H200 seems to
         else out = T(beta == 0 ? alpha * sums[i] : alpha * sums[i] + beta * Sum(out));
       }
     }
