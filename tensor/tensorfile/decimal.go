@@ -78,11 +78,13 @@ const groupMark = `[,.'’ \x{a0}\x{2009}\x{202f}\x{fffd}]`
 
 var groupedNumber = regexp.MustCompile(`^[-+]?\d{1,3}(` + groupMark + `\d{2,3})*` + groupMark + `\d{3}([.,]\d+)?$`)
 
+var errEmpty = errors.New("the cell is empty")
+
 // notNumber says why a cell's content is not a number.
 func notNumber(text []byte) error {
 	switch {
 	case len(text) == 0:
-		return errors.New("the cell is empty")
+		return errEmpty
 	case groupedNumber.Match(text):
 		return fmt.Errorf("%s has thousands separators: save the numbers without them", quote(text))
 	}

@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -10,7 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// maxHeading is the most title and header rows, blanks and comments aside.
+// maxHeading is the most title and header rows, blanks and comments aside, and
+// the most lines in one of them.
 const maxHeading = 1000
 
 // A row is a line that is neither blank nor a comment.
@@ -34,8 +36,10 @@ func findLayout(l *lines) (layout, error) {
 	var heading []row
 	var corner row // the header, if any, whose first cell is empty
 	for len(heading) <= maxHeading {
-		r, ok := nextHeadingRow(l)
-		if !ok {
+		r, err := nextHeadingRow(l)
+		if err != nil {
+			return layout{}, err
+		} else if r.text == nil {
 			break
 		}
 		lay, found := labelledLayout(corner, r)
@@ -56,7 +60,7 @@ func findLayout(l *lines) (layout, error) {
 		if lay.labelled {
 			return lay, checkHeading(heading[:len(heading)-1], lay)
 		} else if c.oddAt == 0 {
-			return lay, checkHeading(heading, lay)
+			return lay, cmp.Or(checkHeading(heading, lay), checkLevels(heading, lay))
 		}
 		// A row of units may follow a header, but ",Title" heads nothing.
 		if s := cornerSeparator(r.text); s != 0 && takeCensus(r.text, s).count[empty] == 1 {
@@ -66,31 +70,29 @@ func findLayout(l *lines) (layout, error) {
 		}
 		heading = append(heading, r)
 	}
-	if err := l.failure(); err != nil {
-		return layout{}, err
-	}
 	return layout{}, noNumbers(heading)
 }
 
 var openQuote = regexp.MustCompile(`(^|[,;\t])"[^"]*$`)
 
-// nextHeadingRow returns a copy of the next row. A quoted name may run over
-// a few lines.
-func nextHeadingRow(l *lines) (row, bool) {
+// nextHeadingRow returns a copy of the next row, which has no text if there is
+// none. A quoted name may run over several lines.
+func nextHeadingRow(l *lines) (row, error) {
 	text, ok := l.next()
 	for ok && isIgnored(text) {
 		text, ok = l.next()
 	}
 	r := row{bytes.Clone(text), l.number}
-	for ok && l.number < r.line+10 && bytes.Count(r.text, []byte{'"'})%2 == 1 && openQuote.Match(r.text) {
-		text, more := l.next()
-		if !more {
-			break
+	for open := oddQuotes(text) && openQuote.Match(text); open; open = !oddQuotes(text) {
+		if text, ok = l.next(); !ok || l.number >= r.line+maxHeading {
+			return row{}, cmp.Or(l.failure(), fmt.Errorf("line %d: a quote is not closed by line %d; %w", r.line, l.number, ErrHeader))
 		}
 		r.text = append(append(r.text, ' '), text...)
 	}
-	return r, ok
+	return r, l.failure()
 }
+
+func oddQuotes(text []byte) bool { return bytes.Count(text, []byte{'"'})%2 == 1 }
 
 // cornerSeparator returns the separator that follows an empty first cell, or 0.
 func cornerSeparator(text []byte) byte {
@@ -116,10 +118,19 @@ func labelledLayout(corner, r row) (layout, bool) {
 	return lay, more && c.width == lay.width-1 && (c.count[number] > 0 || c.count[word] == 0)
 }
 
-// checkCorner tells a header of numbers, such as pandas's ",0,1,2", from a
-// row of data that has lost its first cell.
+// namesAll reports whether r has a word for each column, the first included.
+func (lay layout) namesAll(r row) bool {
+	c := takeCensus(r.text, lay.separator)
+	return c.width == lay.width && c.count[word] == c.width
+}
+
+// checkCorner tells a header over labels, such as pandas's ",0,1,2", from a
+// row of data or of units that lacks its first cell.
 func checkCorner(heading []row, lay layout) error {
 	corner := lay.above
+	if i := slices.IndexFunc(heading, lay.namesAll); i >= 0 && heading[i].line < corner.line {
+		return place{corner.line, 1}.wrap(fmt.Errorf("%w, but line %d names that column; %w", errEmpty, heading[i].line, ErrHeader))
+	}
 	_, names, _ := cutCell(corner.text, lay.separator)
 	label, _, _ := cutCell(lay.first.text, lay.separator)
 	if k := kindOf(label); k == word || k == damaged || takeCensus(names, lay.separator).count[word] > 0 || quotesOnlyNames(lay) {
@@ -132,12 +143,25 @@ func checkCorner(heading []row, lay layout) error {
 		counting = counting && string(content(name)) == strconv.Itoa(i)
 		whole = whole && (kindOf(name) != number || !bytes.ContainsAny(name, ".,"))
 	}
-	headed := slices.ContainsFunc(heading, func(r row) bool { return takeCensus(r.text, lay.separator).count[word] == lay.width })
-	if counting || whole && !headed && (string(label) == "0" || string(label) == `"1"`) { // as pandas and R start counting
+	if counting || whole && (string(content(label)) == "0" || string(label) == `"1"`) { // as pandas and R start counting
 		return nil
 	}
-	// Skipping the row is no cure, as the labels would then be read as data.
-	return place{corner.line, 1}.wrap(fmt.Errorf("%w; if that row is a header over row labels, name the columns with words", notNumber(nil)))
+	return place{corner.line, 1}.wrap(fmt.Errorf("%w; %s", errEmpty, nameColumns))
+}
+
+// nameColumns is the cure for a header of numbers over labels. Skipping it is
+// none, as the labels would then be read as data.
+const nameColumns = "if that row is a header over row labels, name the columns with words"
+
+// checkLevels refuses a header such as ",,a,b", which pandas writes over
+// several columns of labels. A title ends in empty cells too.
+func checkLevels(heading []row, lay layout) error {
+	header := lay.above.text
+	if cornerSeparator(header) != lay.separator || widthOf(header, lay.separator) != lay.width ||
+		bytes.HasSuffix(bytes.TrimRight(header, `" `), []byte{lay.separator}) || slices.ContainsFunc(heading, lay.namesAll) {
+		return nil
+	}
+	return place{lay.above.line, 1}.wrap(fmt.Errorf("%w, and so is another: keep at most one column of row labels, and name the rest", errEmpty))
 }
 
 // quotesOnlyNames reports whether the header and the first label are quoted
@@ -148,7 +172,7 @@ func quotesOnlyNames(lay layout) bool {
 }
 
 // defaultNames starts the header of a matrix that R writes without quotes.
-var defaultNames = regexp.MustCompile(`^V1[ \t,;]V2\b`)
+var defaultNames = regexp.MustCompile(`^ *V1[ \t,;]V2\b`)
 
 // omitsCorner reports whether the row above lay's first is a header with no
 // cell at all over the labels. Being one cell short does not show that, since
@@ -163,6 +187,8 @@ func omitsCorner(lay layout, c census) bool {
 	switch {
 	case header[0] == '"':
 		return quotesOnlyNames(lay)
+	case defaultNames.Match(header):
+		return true
 	case lay.separator == ' ' && isBlank(header[0]) && !isBlank(first[0]):
 		if utf8.RuneCount(header) == utf8.RuneCount(first) { // a data frame, as pandas or R prints it
 			return named || string(label) == "0" || string(label) == "1"
@@ -171,7 +197,7 @@ func omitsCorner(lay layout, c census) bool {
 	case lay.separator == '\t' && named: // R without quotes; a title holds no tab
 		return c.width > 2 && takeCensus(header, '\t').count[word] == c.width-1
 	}
-	return defaultNames.Match(header) && (named || string(label) == "1")
+	return false
 }
 
 // A lone column has no other cell to show that "about 1.5" is data.
@@ -183,10 +209,11 @@ var (
 // checkHeading refuses a row above the numbers that may be a faulty row of
 // data: one of full width with a number in it or, with no header below it,
 // one of full width without a word, one that is a row of numbers and then a
-// remark, or one that is mostly numbers.
+// remark, one that starts with a number under a header, or one that is mostly
+// numbers.
 func checkHeading(heading []row, lay layout) error {
 	var err error
-	headed := false
+	headed, header := false, slices.IndexFunc(heading, lay.namesAll)
 	for i, r := range slices.Backward(heading) {
 		c := takeCensus(r.text, lay.separator)
 		full := c.width == lay.width
@@ -194,7 +221,8 @@ func checkHeading(heading []row, lay layout) error {
 		if lay.width == 1 && (endsInFraction.Match(r.text) || i > 0 && endsInNumber.Match(r.text)) {
 			c.count[word] = 0
 		}
-		if full && (c.count[number] > 0 || !headed && c.count[word] == 0) || !headed && lay.isRemarked(r) {
+		underHeader := lay.width > 1 && 0 <= header && header < i
+		if full && (c.count[number] > 0 || !headed && c.count[word] == 0) || !headed && (lay.isRemarked(r) || underHeader && c.oddAt > 1) {
 			err = r.fault(c)
 		} else if own := takeCensus(r.text, separatorOf(r.text)); !headed && own.mostlyNumbers() {
 			err = r.fault(own)

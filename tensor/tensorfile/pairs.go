@@ -20,7 +20,7 @@ func newPairs(lay layout, format Format) pairs {
 	switch {
 	case lay.above.text != nil && widthOf(lay.above.text, ',') == 2:
 		p.possible = false
-	case lay.above.text != nil:
+	case lay.above.text != nil && lay.above.line == lay.first.line-1: // what a blank line follows is a title
 		p.doubt = fmt.Errorf("%w; line %d looks like the name of one column: %w", twoOrOne(lay.first), lay.above.line, ErrHeader)
 	case format == TSV:
 		p.doubt = twoOrOne(lay.first)

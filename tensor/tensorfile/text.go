@@ -16,6 +16,7 @@ type table struct {
 	lines    *lines
 	dtype    tensor.DType
 	mayWiden bool // to complex128
+	indented bool // the first row's label is empty, so all must be
 	data     []byte
 	rows     int
 	decimals decimals
@@ -59,8 +60,14 @@ func (t *table) addRow(r row) error {
 	t.pairs.note(r)
 	rest, more, at := r.text, true, place{line: r.line}
 	if t.labelled {
-		_, rest, more = cutCell(rest, t.separator)
+		var label []byte
+		label, rest, more = cutCell(rest, t.separator)
 		at.column++
+		if none := len(content(label)) == 0; t.rows == 0 {
+			t.indented = none
+		} else if t.indented && !none { // as under pandas's two levels of column names
+			return place{t.first.line, 1}.wrap(fmt.Errorf("%w, but line %d has a label; %s", errEmpty, r.line, nameColumns))
+		}
 	}
 	for more && at.column < t.width {
 		var cell []byte
@@ -83,6 +90,8 @@ func (t *table) ragged(r row) error {
 	switch {
 	case t.separator == ',' && width+t.width == 3 && (digitPair.Match(r.text) || digitPair.Match(t.first.text)):
 		err = fmt.Errorf("%w (a decimal comma needs a semicolon or tab between cells)", err)
+	case t.rows == 1 && !t.labelled && t.width > 1 && width == t.width+1:
+		err = fmt.Errorf("%w; %s", err, nameColumns)
 	case t.rows == 1 && !t.labelled:
 		err = fmt.Errorf("%w; %w", err, ErrHeader)
 	}
