@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"os"
 	"os/exec"
@@ -10,23 +11,58 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
-// A pipe in place of the file holds the command in the middle of its write.
-func TestInterruptLetsAFileFinish(t *testing.T) {
+const interruptedRows = 1 << 20 // more than a pipe holds
+
+// startWriting starts a command that will write ones to path. It returns once
+// the command has checked the path and is reading its operand.
+func startWriting(t *testing.T, path string) *exec.Cmd {
+	t.Helper()
 	t.Setenv("LINALG_SERVER", "")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	command := exec.CommandContext(ctx, "linalgctl", "exp", "-", "-o", path)
+	input, err := command.StdinPipe()
+	if err == nil {
+		err = command.Start()
+	}
+	if err == nil {
+		_, err = io.WriteString(input, strings.Repeat("0\n", interruptedRows))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = input.Close()
+	return command
+}
+
+func TestSignalLetsAFileFinish(t *testing.T) {
+	folder := t.TempDir()
+	path := filepath.Join(folder, "out.csv")
+	command := startWriting(t, path)
+	ended := make(chan error, 1)
+	go func() { ended <- command.Wait() }()
+	for begun := []os.DirEntry(nil); len(begun) == 0 && len(ended) == 0; {
+		begun, _ = os.ReadDir(folder)
+	}
+	_ = command.Process.Signal(syscall.SIGTERM) // fails if the command has finished already
+	<-ended
+	if got, err := os.ReadFile(path); err != nil || string(got) != strings.Repeat("1\n", interruptedRows) {
+		t.Errorf("got %d bytes and the error %v, want %d bytes", len(got), err, 2*interruptedRows)
+	}
+}
+
+func TestSignalEndsAWriteToAPipe(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "out.csv")
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	const rows = 1 << 20 // more than a pipe holds
-	command := exec.CommandContext(t.Context(), "linalgctl", "exp", "-", "-o", path)
-	command.Stdin = strings.NewReader(strings.Repeat("0\n", rows))
-	if err := command.Start(); err != nil {
-		t.Fatal(err)
-	}
+	command := startWriting(t, path)
+	ended := make(chan error, 1)
 	go func() { // if the command ends without opening the pipe, the test must not wait for it
-		_ = command.Wait()
+		ended <- command.Wait()
 		if end, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0); err == nil {
 			_ = end.Close()
 		}
@@ -36,10 +72,10 @@ func TestInterruptLetsAFileFinish(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer pipe.Close()
-	if err := command.Process.Signal(os.Interrupt); err != nil {
+	if err := command.Process.Signal(syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := io.ReadAll(pipe); err != nil || string(got) != strings.Repeat("1\n", rows) {
-		t.Errorf("got %d bytes and the error %v, want %d bytes", len(got), err, 2*rows)
+	if err := <-ended; command.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
+		t.Errorf("got %v, want SIGTERM to end the command while nothing reads its pipe", err)
 	}
 }

@@ -41,27 +41,39 @@ func (s *settings) deliver(outputs []output, results []client.Result) error {
 	return tensorfile.WriteTo(os.Stdout, tensorfile.CSV, tensorOf(results[last]), tensorfile.ExpandLimit(s.expandLimit))
 }
 
-// writeFiles lets a signal end the command only between files, since dying in
-// the middle of one would leave its temporary copy behind.
 func (s *settings) writeFiles(outputs []output, results []client.Result) error {
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, endSignals...)
-	defer signal.Stop(signals)
 	for i, out := range outputs {
 		if out.path == "" {
 			continue
 		}
-		bar := newProgress(printable(out.path))
-		err := tensorfile.Write(out.path, tensorOf(results[i]), tensorfile.ExpandLimit(s.expandLimit), tensorfile.Progress(bar.report))
-		bar.close()
-		if err != nil {
+		if err := s.writeFile(out.path, tensorOf(results[i])); err != nil {
 			return err
-		}
-		if len(signals) > 0 {
-			return fmt.Errorf("interrupted after writing %q", out.path)
 		}
 	}
 	return nil
+}
+
+// writeFile holds off signals, since dying in the middle of a file would leave
+// its temporary copy behind. A pipe has none, and may block for ever.
+func (s *settings) writeFile(path string, t tensor.Tensor) error {
+	signals := make(chan os.Signal, 1)
+	if !isStream(path) {
+		signal.Notify(signals, endSignals...)
+	}
+	bar := newProgress(printable(path))
+	err := tensorfile.Write(path, t, tensorfile.ExpandLimit(s.expandLimit), tensorfile.Progress(bar.report))
+	bar.close()
+	signal.Stop(signals)
+	if err == nil && len(signals) > 0 {
+		return fmt.Errorf("interrupted after writing %q", path)
+	}
+	return err
+}
+
+// isStream reports whether path is a pipe or a device.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
 func tensorOf(r client.Result) tensor.Tensor {

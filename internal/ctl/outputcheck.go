@@ -37,22 +37,17 @@ func checkOutputs(paths []string) error {
 
 // checkWritable tries what replacing a file takes, and changes nothing.
 func checkWritable(path string) error {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return err
-	case !info.Mode().IsRegular() && !info.IsDir(): // opening a pipe would end its reader
+	if isStream(path) { // opening a pipe would end its reader
 		return nil
-	default:
-		old, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
+	}
+	old, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err == nil {
 		_ = old.Close()
 		if path, err = filepath.EvalSymlinks(path); err != nil {
 			return err
 		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	folder, _ := filepath.Split(path)
 	probe, err := os.CreateTemp(folder+".", ".*.partial")
