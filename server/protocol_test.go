@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
@@ -162,6 +164,19 @@ func TestHealthReflectionAndInfo(t *testing.T) {
 		}
 		if err := r.Shutdown(t.Context()); err != nil { // the watch must not hold this up
 			t.Error(err)
+		}
+	})
+}
+
+func TestASilentConnectionDoesNotOutlastShutdown(t *testing.T) {
+	withServer(t, Config{}, func(t *testing.T, r *rig) {
+		defer must(r.pipe.Dial()).Close()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		start := time.Now()
+		if err := r.Shutdown(ctx); err != nil || time.Since(start) > time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})
 }

@@ -83,6 +83,8 @@ type Server struct {
 	preloaded map[string]*resident.Entry // fixed once serving starts
 
 	shutdown sync.Once
+	stopped  context.Context // ends when Shutdown waits no longer
+	stop     context.CancelFunc
 }
 
 // New returns a server that is not yet serving. If it fails, the devices are
@@ -111,6 +113,7 @@ func New(config Config) (*Server, error) {
 		lobby:     newLobby(config.MemoryLimit),
 		preloaded: map[string]*resident.Entry{},
 	}
+	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.memory = newMemory(config)
 	var devices []scheduler.Device[*call]
 	for _, d := range config.Devices {
@@ -134,7 +137,7 @@ func (s *Server) grpcOptions() []grpc.ServerOption {
 		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(64<<10),
-		grpc.ConnectionTimeout(20*time.Second),
+		grpc.ConnectionTimeout(handshakeTimeout),
 		// Handlers block, so there are many workers: each saves a call from growing
 		// a fresh stack.
 		grpc.NumStreamWorkers(uint32(64*runtime.GOMAXPROCS(0))),
@@ -158,7 +161,7 @@ func (s *Server) MemoryLimit() int { return s.config.MemoryLimit }
 // Serve makes the server ready and answers calls until [Server.Shutdown].
 func (s *Server) Serve(listener net.Listener) error {
 	s.health.start()
-	if err := s.grpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := s.grpc.Serve(stoppable{listener, s.stopped}); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil
@@ -182,7 +185,10 @@ func (s *Server) Drain() { s.health.drain() }
 func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.shutdown.Do(func() {
 		s.health.stop()
-		defer context.AfterFunc(ctx, s.grpc.Stop)()
+		defer context.AfterFunc(ctx, func() {
+			s.stop()
+			s.grpc.Stop()
+		})()
 		s.grpc.GracefulStop()
 		s.memory.close()
 		for _, w := range s.workers {
