@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"fmt"
 	"hash/maphash"
 	"math/rand/v2"
@@ -149,8 +150,8 @@ func (l *lane[T]) queued() int {
 	return n
 }
 
-// lead runs the first batch, and passes the lane on.
-func (l *lane[T]) lead() {
+// lead runs the first batch, and passes the lane on. ctx is the leader's.
+func (l *lane[T]) lead(ctx context.Context) {
 	l.mu.Lock()
 	b := l.queue[0]
 	l.queue = slices.Delete(l.queue, 0, 1)
@@ -158,8 +159,9 @@ func (l *lane[T]) lead() {
 
 	start := time.Now()
 	err := l.run(b)
-	if t := b.tickets[0]; len(b.tickets) == 1 && err == nil {
-		l.device.corrections.observe(t.Class, t.Estimates[t.outcome.Device], time.Since(start), start)
+	// A cancelled task may have stopped early, so it can only raise an estimate.
+	if t, took := b.tickets[0], time.Since(start); len(b.tickets) == 1 && err == nil && (took > t.cost || ctx.Err() == nil) {
+		l.device.corrections.observe(t.Class, t.Estimates[t.outcome.Device], took, start)
 	}
 	l.backlog.Add(-int64(b.cost))
 	for _, t := range b.tickets {

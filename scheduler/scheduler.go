@@ -128,7 +128,7 @@ func (s *Scheduler[T]) Submit(ctx context.Context, task Task[T]) (Outcome, error
 		runtime.Gosched()
 	}
 	if t.leads {
-		best.lead()
+		best.lead(ctx)
 	}
 	return t.outcome, t.err
 }

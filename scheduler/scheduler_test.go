@@ -161,6 +161,30 @@ func TestPlacementLearnsAndForgets(t *testing.T) {
 	})
 }
 
+func TestACancelledTaskShowsOnlyThatItTakesAtLeastSoLong(t *testing.T) {
+	for name, c := range map[string]struct {
+		estimates []time.Duration
+		ran       time.Duration
+		want      int
+	}{
+		"cut short":       {[]time.Duration{Never, 30 * time.Millisecond}, microsecond, 0},
+		"already overdue": {[]time.Duration{10 * time.Millisecond, Never}, time.Second, 1},
+	} {
+		run(t, []int{3, 3}, func(t *testing.T, r *rig) {
+			for range 30 {
+				cut := task("cut", c.estimates...)
+				cut.Payload.took = []time.Duration{c.ran, c.ran}
+				ctx, cancel := context.WithTimeout(t.Context(), c.ran/2)
+				<-r.start(ctx, cut)
+				cancel()
+			}
+			if got := r.all(t, task("whole", 10*time.Millisecond, 30*time.Millisecond))[0].Device; got != c.want {
+				t.Errorf("after tasks that were %s, the next ran on device %d", name, got)
+			}
+		})
+	}
+}
+
 func TestCancellation(t *testing.T) {
 	run(t, []int{3}, func(t *testing.T, r *rig) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
