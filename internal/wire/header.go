@@ -36,11 +36,13 @@ func (h *Header) decode(data mem.BufferSlice) (err error) {
 	}
 	request, step := newRequest(h.Method)
 	run, isChain := request.(*msg.RunRequest)
-	if isChain && h.Size > largeMessage && chainFields(data.Materialize()) > maxChainFields {
-		return fmt.Errorf("the chain has far more than the %d steps that are allowed", op.MaxSteps)
+	if isChain && h.Size > largeMessage {
+		if err := unmarshal(data, checkLength); err != nil {
+			return err
+		}
 	}
 	if err := unmarshal(data, request.UnmarshalVT); err != nil {
-		return fmt.Errorf("the header is malformed: %w", err)
+		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	if len(request.GetChunk()) > 0 {
 		return errors.New("the first message must hold a header and no chunk")

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"iter"
 
 	"google.golang.org/grpc/mem"
@@ -14,17 +15,30 @@ import (
 // maxChainFields allows every step two results.
 const maxChainFields = 3 * op.MaxSteps
 
-// chainFields counts the steps and results of an encoded RunRequest. Two bytes can
-// decode to a hundred, so they are counted first.
-func chainFields(request []byte) (count int) {
-	for field := range fields(request) {
-		if field.number == headerField {
-			for range fields(field.bytes) {
-				count++
+var errMalformed = errors.New("the header is malformed")
+
+// checkLength counts the steps and results of an encoded RunRequest. Two bytes can
+// decode to a hundred, so they are counted first. What cannot be counted is
+// refused, since package msg reads on past some faults.
+func checkLength(request []byte) error {
+	count := 0
+	for outer := range fields(request) {
+		if outer.number < 0 {
+			return errMalformed
+		}
+		if outer.number != headerField {
+			continue
+		}
+		for inner := range fields(outer.bytes) {
+			if inner.number < 0 {
+				return errMalformed
+			}
+			if count++; count > maxChainFields {
+				return fmt.Errorf("the chain has far more than the %d steps that are allowed", op.MaxSteps)
 			}
 		}
 	}
-	return count
+	return nil
 }
 
 // field is one field of an encoded message; the number is negative where the

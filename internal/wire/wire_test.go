@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
@@ -213,8 +214,20 @@ func TestErrorsSurviveTheWire(t *testing.T) {
 }
 
 func TestAVastChainIsRefusedBeforeItIsDecoded(t *testing.T) {
-	got := receive(t, pb.Linalg_Run_FullMethodName, &pb.RunRequest{Header: &pb.Chain{Steps: slices.Repeat([]*pb.Step{{}}, 200_000)}})
-	if got.Err == nil || !strings.Contains(got.Err.Error(), "far more than") {
-		t.Errorf("got %v", got.Err)
+	steps := bytes.Repeat([]byte("\x0a\x00"), 200_000)
+	request := func(chain ...[]byte) []byte { return protowire.AppendBytes([]byte("\x0a"), slices.Concat(chain...)) }
+	mismatchedGroup := []byte("\x7b\x74") // which package msg skips, and protowire refuses
+	for i, c := range []struct {
+		message []byte
+		want    string
+	}{
+		{request(steps), "far more than"},
+		{request(mismatchedGroup, steps), "malformed"},
+		{slices.Concat(mismatchedGroup, request(steps)), "malformed"},
+	} {
+		got := Header{Method: pb.Linalg_Run_FullMethodName}
+		if got.Decode(mem.BufferSlice{mem.SliceBuffer(c.message)}); got.Err == nil || !strings.Contains(got.Err.Error(), c.want) {
+			t.Errorf("case %d: got %v, want %q", i, got.Err, c.want)
+		}
 	}
 }
