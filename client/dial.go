@@ -25,7 +25,7 @@ import (
 // Service configs, in gRPC's JSON.
 const (
 	leastRequest  = `{"loadBalancingConfig": [{"least_request_experimental": {"choiceCount": 4}}], "healthCheckConfig": {"serviceName": ""}}`
-	firstToAnswer = `{"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": true}}]}`
+	firstToAnswer = `{"loadBalancingConfig": [{"` + plainPickFirst + `": {"shuffleAddressList": true}}]}`
 )
 
 func dial(target string, cfg config, policy string) (*grpc.ClientConn, error) {
