@@ -65,7 +65,7 @@ func invalid(err error) error { return callError{wire.Errorf(wire.Invalid, "%v",
 func (c *Client) explain(err error) *wire.Error {
 	s := status.Convert(err)
 	e := wire.FromStatus(s)
-	if e.Reason != "" {
+	if _, known := wire.Codes[e.Reason]; known {
 		return e
 	}
 	switch s.Code() {

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -78,6 +79,18 @@ func TestWhatIsRetriedAndForHowLong(t *testing.T) {
 					t.Errorf("got %v after %d attempts and %v", err, s.attempts.Load(), took)
 				}
 			})
+		})
+	}
+}
+
+func TestAReasonFromANewerServerIsJudgedByItsCode(t *testing.T) {
+	for code, want := range map[codes.Code]error{codes.Unavailable: client.ErrUnavailable, codes.OutOfRange: client.ErrInternal} {
+		synctest.Test(t, func(t *testing.T) {
+			failure := must(status.New(code, "news").WithDetails(&errdetails.ErrorInfo{Reason: "NEW", Domain: "linalg.v1"}))
+			s := &scripted{exp: func(int64, pb.Linalg_ExpServer) error { return failure.Err() }}
+			if _, err := s.client(t).Exp(t.Context(), vector(1.0)); !errors.Is(err, want) || status.Code(err) == codes.OK {
+				t.Errorf("%v gave %v, to be passed on as %v", code, err, status.Code(err))
+			}
 		})
 	}
 }
