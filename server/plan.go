@@ -146,7 +146,7 @@ func (c *call) chooseWorkers(kind string) error {
 	case refusal != nil:
 		return refusal
 	}
-	return wire.Errorf(wire.NoDevice, "the call insists on %.100q, and this server has no such device", kind)
+	return wire.Errorf(wire.NoDevice, "the call insists on %.100q, and this server has no device of that kind", kind)
 }
 
 // charge returns the bytes that the call reserves for itself.
