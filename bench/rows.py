@@ -21,6 +21,11 @@ def product(dtype: str, m: int, k: int, n: int, target: float, note: str = "") -
     return Row(f"AddMM {dtype}, {note}{m} × {k} × {n}", target, partial(work.product, dtype, m, k, n))
 
 
+def by_vector(n: int, target: float, *, resident: bool) -> Row:
+    name = f"AddMM float32, {'resident ' if resident else ''}{n} × {n} by a vector"
+    return Row(name, target, partial(work.product, "float32", n, n, None, resident=resident))
+
+
 def exp(dtype: str, target: float) -> Row:
     return Row(f"Exp {dtype}, 4 Mi elements", target, partial(work.exp, dtype, 4 << 20))
 
@@ -43,7 +48,8 @@ ROWS = [
     product("float64", 2039, 2053, 2063, 0.95, "odd "),
     product("float32", 512, 512, 512, 0.9),
     product("float32", 100_000, 128, 64, 0.9, "tall "),
-    Row("AddMM float32, 4096 × 4096 by a vector", 0.9, partial(work.product, "float32", 4096, 4096, None)),
+    by_vector(4096, 0.9, resident=False),
+    by_vector(4096, 0.9, resident=True),
     product("float32", 16, 4096, 4096, 1),
     exp("float32", 1),
     exp("float64", 1),

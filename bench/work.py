@@ -57,12 +57,13 @@ def numpy_and_torch(function: str, operands: list[np.ndarray], out: np.ndarray, 
     }
 
 
-def product(dtype: str, m: int, k: int, n: int | None) -> Work:
-    """With no n, B is a vector."""
+def product(dtype: str, m: int, k: int, n: int | None, *, resident: bool = False) -> Work:
+    """With no n, B is a vector. A resident A stays on the server, as it stays in the peers' memory."""
     columns = () if n is None else (n,)
     a, b = normal(dtype, (m, k), (k, *columns))
     peers = numpy_and_torch("matmul", [a, b], np.empty((m, *columns), dtype))
-    return Work("addmm {0} {1}", [a, b], peers, lambda got: checks.product(got, a, b), gonum="product")
+    command = "addmm {0} {1}" + (" --resident {0}" if resident else "")
+    return Work(command, [a, b], peers, lambda got: checks.product(got, a, b), gonum="product")
 
 
 def exp(dtype: str, count: int) -> Work:
