@@ -22,7 +22,7 @@ def product(dtype: str, m: int, k: int, n: int, target: float, note: str = "") -
 
 
 def by_vector(n: int, target: float, *, resident: bool) -> Row:
-    name = f"AddMM float32, {'resident ' if resident else ''}{n} × {n} by a vector"
+    name = f"AddMM float32, {'resident ' if resident else ''}{n}² by a vector"
     return Row(name, target, partial(work.product, "float32", n, n, None, resident=resident))
 
 
