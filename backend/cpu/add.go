@@ -15,12 +15,12 @@ func addWorkspace(args []op.Spec, threads int) int {
 
 func runAdd(j *job, o op.Add) error {
 	a, b, dst := j.args[0], j.args[1], j.results[0]
-	kernel := sum.New(a.DType, o.Subtract, j.simd)
+	kernel := sum.New(a.DType, o.Subtract, j.set.SIMD())
 	switch {
 	case dst.Layout == op.CSR:
 		return kernel.Sparse(j.ctx, j.threads, dst, a, b, j.work)
 	case a.Layout == op.CSR || b.Layout == op.CSR:
 		return kernel.Mixed(j.ctx, j.threads, dst, a, b)
 	}
-	return nest.Run(j.ctx, j.threads, j.simd, kernel, dst, a, b)
+	return nest.Run(j.ctx, j.threads, j.set.SIMD(), kernel, dst, a, b)
 }

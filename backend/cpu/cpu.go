@@ -1,5 +1,5 @@
 // Package cpu is the back end that computes on the host's processors. It uses
-// AVX2 kernels where the processor has them, and portable Go elsewhere.
+// AVX2 and AVX-512 kernels where the processor has them, and portable Go elsewhere.
 package cpu
 
 import (
@@ -19,24 +19,24 @@ import (
 // New returns the CPU device. A large operation is split over as many threads
 // as GOMAXPROCS allowed when New was called. An idle device uses none.
 func New() backend.Device {
-	return &processor{threads: runtime.GOMAXPROCS(0), simd: isa.AVX2()}
+	return &processor{threads: runtime.GOMAXPROCS(0), set: isa.Best()}
 }
 
 type processor struct {
 	threads int
-	simd    bool
+	set     isa.Set
 }
 
 // Info implements [device.Device].
 func (p *processor) Info() device.Info {
-	kernels, flopsPerThread := "portable", 5e9
-	if p.simd {
-		kernels, flopsPerThread = "AVX2", 80e9
+	flopsPerThread := 5e9
+	if p.set.SIMD() {
+		flopsPerThread = 80e9
 	}
 	return device.Info{
 		Name:     device.CPU,
 		Kind:     device.CPU,
-		Model:    fmt.Sprintf("%s kernels, threads: %d", kernels, p.threads),
+		Model:    fmt.Sprintf("%s kernels, threads: %d", p.set, p.threads),
 		Lanes:    max(4, 2*p.threads),
 		Overhead: time.Microsecond,
 		FlopRate: flopsPerThread * float64(p.threads),
@@ -67,9 +67,9 @@ func (p *processor) Scratch(program *op.Program) (int, error) {
 func (p *processor) workspace(step op.Step) (int, error) {
 	switch o := step.Op.(type) {
 	case op.AddMM:
-		return addMMWorkspace(step.Operands(), p.threads, p.simd), nil
+		return addMMWorkspace(step.Operands(), p.threads, p.set), nil
 	case op.Fused:
-		return fusedWorkspace(o, step.Operands(), p.threads, p.simd), nil
+		return fusedWorkspace(o, step.Operands(), p.threads, p.set), nil
 	case op.Add:
 		return addWorkspace(step.Operands(), p.threads), nil
 	case op.Exp:
@@ -103,7 +103,7 @@ func (p *processor) runCall(j *job, call *device.Call, report device.Reporter) (
 		}
 	}()
 	program := call.Program
-	j.ctx, j.threads, j.simd = call.Context, p.threads, p.simd
+	j.ctx, j.threads, j.set = call.Context, p.threads, p.set
 	j.work = call.Scratch[program.Arena:]
 	for !raw.Aligned(j.work, workAlignment) {
 		j.work = j.work[1:]
@@ -138,7 +138,7 @@ func (p *processor) Close() error { return nil }
 type job struct {
 	ctx           context.Context
 	threads       int
-	simd          bool // false selects the portable kernels
+	set           isa.Set
 	args, results []op.Value
 	work          []byte // aligned to workAlignment, and holding old bytes
 }

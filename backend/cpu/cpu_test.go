@@ -9,17 +9,17 @@ import (
 )
 
 func TestConformance(t *testing.T) {
-	for _, simd := range []bool{true, false} {
+	for _, set := range []isa.Set{isa.AVX512, isa.AVX2, isa.Portable} {
 		for _, threads := range []int{1, 5} {
-			t.Run(fmt.Sprintf("simd=%t,threads=%d", simd, threads), func(t *testing.T) {
-				if simd && !isa.AVX2() {
-					t.Skip("this build or processor has no AVX2 kernels")
+			t.Run(fmt.Sprintf("%s,threads=%d", set, threads), func(t *testing.T) {
+				if set > isa.Best() {
+					t.Skipf("this build or processor has no %s kernels", set)
 				}
 				if testing.Short() && threads == 1 {
 					t.Skip("one thread has no races to find")
 				}
 				t.Parallel()
-				backendtest.Run(t, &processor{threads: threads, simd: simd})
+				backendtest.Run(t, &processor{threads: threads, set: set})
 			})
 		}
 	}

@@ -9,9 +9,9 @@ import (
 func runExp(j *job, o op.Exp) error {
 	x, dst := j.args[0], j.results[0]
 	if o.Alpha == 0 {
-		return nest.Run(j.ctx, j.threads, j.simd, zeros{}, dst, dst)
+		return nest.Run(j.ctx, j.threads, j.set.SIMD(), zeros{}, dst, dst)
 	}
-	return nest.Run(j.ctx, j.threads, j.simd, exp.New(x.DType, o.Alpha, j.simd), dst, x)
+	return nest.Run(j.ctx, j.threads, j.set.SIMD(), exp.New(x.DType, o.Alpha, j.set.SIMD()), dst, x)
 }
 
 // zeros is the kernel that clears its result and reads nothing.

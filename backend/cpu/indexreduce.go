@@ -10,5 +10,5 @@ func indexReduceWorkspace(o op.IndexReduce, args []op.Spec, threads int) int {
 }
 
 func runIndexReduce(j *job, o op.IndexReduce) error {
-	return reduce.Run(j.ctx, j.threads, j.simd, o, j.args[0], j.results, j.work)
+	return reduce.Run(j.ctx, j.threads, j.set.SIMD(), o, j.args[0], j.results, j.work)
 }

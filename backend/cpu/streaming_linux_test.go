@@ -75,7 +75,7 @@ func benchmarkStep(b *testing.B, label string, o op.Op, operands ...op.Spec) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		j := &job{ctx: b.Context(), threads: runtime.GOMAXPROCS(0), simd: isa.AVX2()}
+		j := &job{ctx: b.Context(), threads: runtime.GOMAXPROCS(0), set: isa.Best()}
 		step, bytes := op.Step{Op: o}, 0
 		for i, s := range operands {
 			v := op.Value{Spec: s, Data: hugePages(b, s.Bytes())}

@@ -16,7 +16,7 @@ import (
 func forKernelSets(t *testing.T, test func(t *testing.T, simd bool)) {
 	for _, simd := range []bool{false, true} {
 		t.Run(fmt.Sprint("simd=", simd), func(t *testing.T) {
-			if simd && !isa.AVX2() {
+			if simd && !isa.Best().SIMD() {
 				t.Skip("this build or processor has no AVX2 kernels")
 			}
 			test(t, simd)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func multiplyF32(out *float32, x *float32, y *float32, c *float32, next *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float32, beta float32)
+// func multiplyF32AVX2(out *float32, x *float32, y *float32, c *float32, next *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float32, beta float32)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·multiplyF32(SB), NOSPLIT, $0-176
+TEXT ·multiplyF32AVX2(SB), NOSPLIT, $0-176
 	MOVQ ldx+80(FP), SI
 	MOVQ ldy+88(FP), DI
 
@@ -93,24 +93,25 @@ rows6_fetched:
 	PREFETCHT0 63(R12)
 
 rows6_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows6_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows6_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x04, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows6_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x04, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows6_whole_fetches
+	MOVQ   $-6, R13
 
 rows6_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000010
 	JL    rows6_whole_line_end
 
@@ -177,7 +178,7 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y12
 	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 12(R8), Y14
@@ -241,7 +242,7 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 24(R8), Y14
@@ -284,7 +285,7 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 32(R8), Y14
@@ -347,7 +348,7 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y12, Y10
 	VFMADD231PS  Y14, Y13, Y11
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y12
 	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSS 44(R8), Y14
@@ -411,7 +412,7 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSS 56(R8), Y14
@@ -454,8 +455,9 @@ rows6_whole_line:
 	VFMADD231PS  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -633,11 +635,11 @@ rows6_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows6_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows6_c_stays:
 	SUBQ $0x00000010, BX
@@ -650,7 +652,7 @@ rows6_whole_end:
 	MOVQ       mask+40(FP), R8
 	VMOVUPS    (R8), Y0
 	CMPQ       BX, $0x08
-	JLE        rows6_narrow
+	JLE        rows6_edge2_not
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
@@ -668,7 +670,7 @@ rows6_whole_end:
 	ADDQ       SI, R9
 	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
-	JL         rows6_wide_shallow
+	JL         rows6_edge2_shallow
 	MOVQ       AX, R11
 	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
@@ -702,28 +704,29 @@ rows6_whole_end:
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
 
-rows6_wide_shallow:
-	MOVQ aheadStep+120(FP), R12
+rows6_edge2_shallow:
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
-	JG   rows6_wide_early
+	JG   rows6_edge2_early
 	MOVQ ahead+112(FP), R11
 
-rows6_wide_early:
-	ADDQ R8, R11
-	SHRQ $0x04, BX
-	SUBQ $0x02, BX
-	CMPQ BX, $0x06
-	JCS  rows6_wide_fetches
-	MOVQ $-6, BX
+rows6_edge2_early:
+	ADDQ   R8, R11
+	SHRQ   $0x04, BX
+	SUBQ   $0x02, BX
+	IMUL3Q $0x01, BX, BX
+	CMPQ   BX, $0x06
+	JCS    rows6_edge2_fetches
+	MOVQ   $-6, BX
 
-rows6_wide_fetches:
+rows6_edge2_fetches:
 	ADDQ  $0x06, BX
 	IMULQ SI, BX
+	ADDQ  R8, BX
 	CMPQ  R10, $0x00000010
-	JL    rows6_wide_line_end
+	JL    rows6_edge2_line_end
 
-rows6_wide_line:
+rows6_edge2_line:
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS (R8), Y15
@@ -786,7 +789,7 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX)(DI*1), Y13
 	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 12(R8), Y15
@@ -850,7 +853,7 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 24(R8), Y15
@@ -893,7 +896,7 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 32(R8), Y15
@@ -956,7 +959,7 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y13, Y11
 	VFMADD231PS  Y15, Y14, Y12
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX)(DI*1), Y13
 	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSS 44(R8), Y15
@@ -1020,7 +1023,7 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSS 56(R8), Y15
@@ -1063,20 +1066,21 @@ rows6_wide_line:
 	VFMADD231PS  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (BX)
+	ADDQ         $0x40, BX
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000010, R10
 	CMPQ         R10, $0x00000010
-	JGE          rows6_wide_line
+	JGE          rows6_edge2_line
 
-rows6_wide_line_end:
+rows6_edge2_line_end:
 	TESTQ R10, R10
-	JZ    rows6_wide_summed
+	JZ    rows6_edge2_summed
 
-rows6_wide_step:
+rows6_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y13
 	VMASKMOVPS   32(DX), Y0, Y14
@@ -1102,11 +1106,11 @@ rows6_wide_step:
 	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JNZ          rows6_wide_step
+	JNZ          rows6_edge2_step
 
-rows6_wide_summed:
+rows6_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows6_wide_flag1
+	JZ         rows6_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y13
@@ -1139,9 +1143,9 @@ rows6_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPS     Y13, Y12, Y12
 
-rows6_wide_flag1:
+rows6_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows6_wide_flag2
+	JZ           rows6_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y13
 	VMULPS       Y13, Y1, Y1
 	VMULPS       Y13, Y2, Y2
@@ -1156,9 +1160,9 @@ rows6_wide_flag1:
 	VMULPS       Y13, Y11, Y11
 	VMULPS       Y13, Y12, Y12
 
-rows6_wide_flag2:
+rows6_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows6_wide_flag4
+	JZ           rows6_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y13
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -1192,9 +1196,9 @@ rows6_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PS  Y14, Y13, Y12
 
-rows6_wide_flag4:
+rows6_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows6_wide_flag8
+	JZ           rows6_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y13
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y14
@@ -1221,7 +1225,7 @@ rows6_wide_flag4:
 	VFMADD231PS  Y14, Y13, Y11
 	VFMADD231PS  Y14, Y13, Y12
 
-rows6_wide_flag8:
+rows6_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
@@ -1242,7 +1246,9 @@ rows6_wide_flag8:
 	VMASKMOVPS Y12, Y0, 32(AX)
 	JMP        next
 
-rows6_narrow:
+rows6_edge2_not:
+	CMPQ       BX, $0x00
+	JLE        rows6_edge1_not
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
@@ -1254,7 +1260,7 @@ rows6_narrow:
 	ADDQ       SI, R9
 	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
-	JL         rows6_narrow_shallow
+	JL         rows6_edge1_shallow
 	MOVQ       AX, R11
 	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
@@ -1288,28 +1294,29 @@ rows6_narrow:
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
 
-rows6_narrow_shallow:
-	MOVQ aheadStep+120(FP), R12
+rows6_edge1_shallow:
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
-	JG   rows6_narrow_early
+	JG   rows6_edge1_early
 	MOVQ ahead+112(FP), R11
 
-rows6_narrow_early:
-	ADDQ R8, R11
-	SHRQ $0x04, BX
-	SUBQ $0x02, BX
-	CMPQ BX, $0x06
-	JCS  rows6_narrow_fetches
-	MOVQ $-6, BX
+rows6_edge1_early:
+	ADDQ   R8, R11
+	SHRQ   $0x04, BX
+	SUBQ   $0x02, BX
+	IMUL3Q $0x01, BX, BX
+	CMPQ   BX, $0x06
+	JCS    rows6_edge1_fetches
+	MOVQ   $-6, BX
 
-rows6_narrow_fetches:
+rows6_edge1_fetches:
 	ADDQ  $0x06, BX
 	IMULQ SI, BX
+	ADDQ  R8, BX
 	CMPQ  R10, $0x00000010
-	JL    rows6_narrow_line_end
+	JL    rows6_edge1_line_end
 
-rows6_narrow_line:
+rows6_edge1_line:
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS (R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1351,7 +1358,7 @@ rows6_narrow_line:
 	VBROADCASTSS 8(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 12(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1394,7 +1401,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 24(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1423,7 +1430,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 32(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1465,7 +1472,7 @@ rows6_narrow_line:
 	VBROADCASTSS 40(R9)(SI*2), Y8
 	VFMADD231PS  Y8, Y7, Y6
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSS 44(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1508,7 +1515,7 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS 56(R8), Y8
 	VFMADD231PS  Y8, Y7, Y1
@@ -1537,20 +1544,21 @@ rows6_narrow_line:
 	VFMADD231PS  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (BX)
+	ADDQ         $0x40, BX
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000010, R10
 	CMPQ         R10, $0x00000010
-	JGE          rows6_narrow_line
+	JGE          rows6_edge1_line
 
-rows6_narrow_line_end:
+rows6_edge1_line_end:
 	TESTQ R10, R10
-	JZ    rows6_narrow_summed
+	JZ    rows6_edge1_summed
 
-rows6_narrow_step:
+rows6_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSS (R8), Y8
@@ -1569,11 +1577,11 @@ rows6_narrow_step:
 	ADDQ         $0x04, R8
 	ADDQ         $0x04, R9
 	DECQ         R10
-	JNZ          rows6_narrow_step
+	JNZ          rows6_edge1_step
 
-rows6_narrow_summed:
+rows6_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows6_narrow_flag1
+	JZ         rows6_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y7
@@ -1594,9 +1602,9 @@ rows6_narrow_summed:
 	VMASKMOVPS (DX), Y0, Y7
 	VADDPS     Y7, Y6, Y6
 
-rows6_narrow_flag1:
+rows6_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows6_narrow_flag2
+	JZ           rows6_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y7
 	VMULPS       Y7, Y1, Y1
 	VMULPS       Y7, Y2, Y2
@@ -1605,9 +1613,9 @@ rows6_narrow_flag1:
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y7, Y6, Y6
 
-rows6_narrow_flag2:
+rows6_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows6_narrow_flag4
+	JZ           rows6_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -1629,9 +1637,9 @@ rows6_narrow_flag2:
 	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PS  Y8, Y7, Y6
 
-rows6_narrow_flag4:
+rows6_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows6_narrow_flag8
+	JZ           rows6_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y8
@@ -1652,7 +1660,7 @@ rows6_narrow_flag4:
 	VBROADCASTSS (CX), Y8
 	VFMADD231PS  Y8, Y7, Y6
 
-rows6_narrow_flag8:
+rows6_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
@@ -1667,6 +1675,7 @@ rows6_narrow_flag8:
 	VMASKMOVPS Y6, Y0, (AX)
 	JMP        next
 
+rows6_edge1_not:
 rows6_not:
 	CMPQ rows+48(FP), $0x05
 	JL   rows5_not
@@ -1734,24 +1743,25 @@ rows5_fetched:
 	PREFETCHT0 63(R12)
 
 rows5_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows5_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows5_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x04, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows5_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x04, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows5_whole_fetches
+	MOVQ   $-6, R13
 
 rows5_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000010
 	JL    rows5_whole_line_end
 
@@ -1809,7 +1819,7 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y10
 	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 12(R8), Y12
@@ -1864,7 +1874,7 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 24(R8), Y12
@@ -1901,7 +1911,7 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 32(R8), Y12
@@ -1955,7 +1965,7 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y10, Y8
 	VFMADD231PS  Y12, Y11, Y9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y10
 	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSS 44(R8), Y12
@@ -2010,7 +2020,7 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSS 56(R8), Y12
@@ -2047,8 +2057,9 @@ rows5_whole_line:
 	VFMADD231PS  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -2204,11 +2215,11 @@ rows5_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y8, (R8)
 	VMOVUPS Y9, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows5_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows5_c_stays:
 	SUBQ $0x00000010, BX
@@ -2221,7 +2232,7 @@ rows5_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
-	JLE     rows5_narrow
+	JLE     rows5_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -2237,9 +2248,9 @@ rows5_whole_end:
 	ADDQ    SI, R8
 	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
-	JZ      rows5_wide_summed
+	JZ      rows5_edge2_summed
 
-rows5_wide_step:
+rows5_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y11
 	VMASKMOVPS   32(DX), Y0, Y12
@@ -2262,11 +2273,11 @@ rows5_wide_step:
 	ADDQ         $0x04, BX
 	ADDQ         $0x04, R8
 	DECQ         R9
-	JNZ          rows5_wide_step
+	JNZ          rows5_edge2_step
 
-rows5_wide_summed:
+rows5_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows5_wide_flag1
+	JZ         rows5_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y11
@@ -2294,9 +2305,9 @@ rows5_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPS     Y11, Y10, Y10
 
-rows5_wide_flag1:
+rows5_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows5_wide_flag2
+	JZ           rows5_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y11
 	VMULPS       Y11, Y1, Y1
 	VMULPS       Y11, Y2, Y2
@@ -2309,9 +2320,9 @@ rows5_wide_flag1:
 	VMULPS       Y11, Y9, Y9
 	VMULPS       Y11, Y10, Y10
 
-rows5_wide_flag2:
+rows5_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows5_wide_flag4
+	JZ           rows5_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y11
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -2340,9 +2351,9 @@ rows5_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PS  Y12, Y11, Y10
 
-rows5_wide_flag4:
+rows5_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows5_wide_flag8
+	JZ           rows5_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y11
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y12
@@ -2365,7 +2376,7 @@ rows5_wide_flag4:
 	VFMADD231PS  Y12, Y11, Y9
 	VFMADD231PS  Y12, Y11, Y10
 
-rows5_wide_flag8:
+rows5_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
@@ -2383,7 +2394,9 @@ rows5_wide_flag8:
 	VMASKMOVPS Y10, Y0, 32(AX)
 	JMP        next
 
-rows5_narrow:
+rows5_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows5_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -2394,9 +2407,9 @@ rows5_narrow:
 	ADDQ   SI, R8
 	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
-	JZ     rows5_narrow_summed
+	JZ     rows5_edge1_summed
 
-rows5_narrow_step:
+rows5_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y6
 	VBROADCASTSS (BX), Y7
@@ -2413,11 +2426,11 @@ rows5_narrow_step:
 	ADDQ         $0x04, BX
 	ADDQ         $0x04, R8
 	DECQ         R9
-	JNZ          rows5_narrow_step
+	JNZ          rows5_edge1_step
 
-rows5_narrow_summed:
+rows5_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows5_narrow_flag1
+	JZ         rows5_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y6
@@ -2435,9 +2448,9 @@ rows5_narrow_summed:
 	VMASKMOVPS (DX), Y0, Y6
 	VADDPS     Y6, Y5, Y5
 
-rows5_narrow_flag1:
+rows5_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows5_narrow_flag2
+	JZ           rows5_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y6
 	VMULPS       Y6, Y1, Y1
 	VMULPS       Y6, Y2, Y2
@@ -2445,9 +2458,9 @@ rows5_narrow_flag1:
 	VMULPS       Y6, Y4, Y4
 	VMULPS       Y6, Y5, Y5
 
-rows5_narrow_flag2:
+rows5_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows5_narrow_flag4
+	JZ           rows5_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y6
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -2466,9 +2479,9 @@ rows5_narrow_flag2:
 	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-rows5_narrow_flag4:
+rows5_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows5_narrow_flag8
+	JZ           rows5_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y6
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y7
@@ -2486,7 +2499,7 @@ rows5_narrow_flag4:
 	VBROADCASTSS (CX), Y7
 	VFMADD231PS  Y7, Y6, Y5
 
-rows5_narrow_flag8:
+rows5_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
@@ -2499,6 +2512,7 @@ rows5_narrow_flag8:
 	VMASKMOVPS Y5, Y0, (AX)
 	JMP        next
 
+rows5_edge1_not:
 rows5_not:
 	CMPQ rows+48(FP), $0x04
 	JL   rows4_not
@@ -2559,24 +2573,25 @@ rows4_fetched:
 	PREFETCHT0 63(R12)
 
 rows4_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x10
 	JG   rows4_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows4_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x04, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows4_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x04, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows4_whole_fetches
+	MOVQ   $-6, R13
 
 rows4_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000010
 	JL    rows4_whole_line_end
 
@@ -2625,7 +2640,7 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y8
 	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 12(R8), Y10
@@ -2671,7 +2686,7 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 24(R8), Y10
@@ -2702,7 +2717,7 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 32(R8), Y10
@@ -2747,7 +2762,7 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y8, Y6
 	VFMADD231PS  Y10, Y9, Y7
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y8
 	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSS 44(R8), Y10
@@ -2793,7 +2808,7 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSS 56(R8), Y10
@@ -2824,8 +2839,9 @@ rows4_whole_line:
 	VFMADD231PS  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -2959,11 +2975,11 @@ rows4_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows4_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows4_c_stays:
 	SUBQ $0x00000010, BX
@@ -2976,7 +2992,7 @@ rows4_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
-	JLE     rows4_narrow
+	JLE     rows4_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -2990,9 +3006,9 @@ rows4_whole_end:
 	ADDQ    SI, R8
 	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
-	JZ      rows4_wide_summed
+	JZ      rows4_edge2_summed
 
-rows4_wide_step:
+rows4_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y9
 	VMASKMOVPS   32(DX), Y0, Y10
@@ -3012,11 +3028,11 @@ rows4_wide_step:
 	ADDQ         $0x04, BX
 	ADDQ         $0x04, R8
 	DECQ         R9
-	JNZ          rows4_wide_step
+	JNZ          rows4_edge2_step
 
-rows4_wide_summed:
+rows4_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows4_wide_flag1
+	JZ         rows4_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y9
@@ -3039,9 +3055,9 @@ rows4_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPS     Y9, Y8, Y8
 
-rows4_wide_flag1:
+rows4_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows4_wide_flag2
+	JZ           rows4_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y9
 	VMULPS       Y9, Y1, Y1
 	VMULPS       Y9, Y2, Y2
@@ -3052,9 +3068,9 @@ rows4_wide_flag1:
 	VMULPS       Y9, Y7, Y7
 	VMULPS       Y9, Y8, Y8
 
-rows4_wide_flag2:
+rows4_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows4_wide_flag4
+	JZ           rows4_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y9
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -3078,9 +3094,9 @@ rows4_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y10
 	VFMADD231PS  Y10, Y9, Y8
 
-rows4_wide_flag4:
+rows4_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows4_wide_flag8
+	JZ           rows4_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y9
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y10
@@ -3099,7 +3115,7 @@ rows4_wide_flag4:
 	VFMADD231PS  Y10, Y9, Y7
 	VFMADD231PS  Y10, Y9, Y8
 
-rows4_wide_flag8:
+rows4_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
@@ -3114,7 +3130,9 @@ rows4_wide_flag8:
 	VMASKMOVPS Y8, Y0, 32(AX)
 	JMP        next
 
-rows4_narrow:
+rows4_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows4_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -3124,9 +3142,9 @@ rows4_narrow:
 	ADDQ   SI, R8
 	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
-	JZ     rows4_narrow_summed
+	JZ     rows4_edge1_summed
 
-rows4_narrow_step:
+rows4_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y5
 	VBROADCASTSS (BX), Y6
@@ -3141,11 +3159,11 @@ rows4_narrow_step:
 	ADDQ         $0x04, BX
 	ADDQ         $0x04, R8
 	DECQ         R9
-	JNZ          rows4_narrow_step
+	JNZ          rows4_edge1_step
 
-rows4_narrow_summed:
+rows4_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows4_narrow_flag1
+	JZ         rows4_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y5
@@ -3160,18 +3178,18 @@ rows4_narrow_summed:
 	VMASKMOVPS (DX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-rows4_narrow_flag1:
+rows4_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows4_narrow_flag2
+	JZ           rows4_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y5
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-rows4_narrow_flag2:
+rows4_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows4_narrow_flag4
+	JZ           rows4_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -3187,9 +3205,9 @@ rows4_narrow_flag2:
 	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PS  Y6, Y5, Y4
 
-rows4_narrow_flag4:
+rows4_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows4_narrow_flag8
+	JZ           rows4_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y6
@@ -3204,7 +3222,7 @@ rows4_narrow_flag4:
 	VBROADCASTSS (CX), Y6
 	VFMADD231PS  Y6, Y5, Y4
 
-rows4_narrow_flag8:
+rows4_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
@@ -3215,6 +3233,7 @@ rows4_narrow_flag8:
 	VMASKMOVPS Y4, Y0, (AX)
 	JMP        next
 
+rows4_edge1_not:
 rows4_not:
 	CMPQ rows+48(FP), $0x03
 	JL   rows3_not
@@ -3266,24 +3285,25 @@ rows3_fetched:
 	PREFETCHT0 63(R11)
 
 rows3_whole_shallow:
-	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x10
 	JG   rows3_whole_early
 	MOVQ ahead+112(FP), R11
 
 rows3_whole_early:
-	ADDQ R8, R11
-	MOVQ BX, R13
-	SHRQ $0x04, R13
-	SUBQ $0x02, R13
-	CMPQ R13, $0x06
-	JCS  rows3_whole_fetches
-	MOVQ $-6, R13
+	ADDQ   R8, R11
+	MOVQ   BX, R12
+	SHRQ   $0x04, R12
+	SUBQ   $0x02, R12
+	IMUL3Q $0x01, R12, R12
+	CMPQ   R12, $0x06
+	JCS    rows3_whole_fetches
+	MOVQ   $-6, R12
 
 rows3_whole_fetches:
-	ADDQ  $0x06, R13
-	IMULQ SI, R13
+	ADDQ  $0x06, R12
+	IMULQ SI, R12
+	ADDQ  R8, R12
 	CMPQ  R10, $0x00000010
 	JL    rows3_whole_line_end
 
@@ -3323,7 +3343,7 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9)(DI*1), Y6
 	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 12(R8), Y8
@@ -3360,7 +3380,7 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 24(R8), Y8
@@ -3385,7 +3405,7 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 32(R8), Y8
@@ -3421,7 +3441,7 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y6, Y4
 	VFMADD231PS  Y8, Y7, Y5
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9)(DI*1), Y6
 	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSS 44(R8), Y8
@@ -3458,7 +3478,7 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS 56(R8), Y8
@@ -3483,8 +3503,9 @@ rows3_whole_line:
 	VFMADD231PS  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(R13*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (R12)
+	ADDQ         $0x40, R12
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	SUBQ         $0x00000010, R10
@@ -3594,11 +3615,11 @@ rows3_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows3_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows3_c_stays:
 	SUBQ $0x00000010, BX
@@ -3611,7 +3632,7 @@ rows3_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
-	JLE     rows3_narrow
+	JLE     rows3_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -3621,9 +3642,9 @@ rows3_whole_end:
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows3_wide_summed
+	JZ      rows3_edge2_summed
 
-rows3_wide_step:
+rows3_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y7
 	VMASKMOVPS   32(DX), Y0, Y8
@@ -3639,11 +3660,11 @@ rows3_wide_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows3_wide_step
+	JNZ          rows3_edge2_step
 
-rows3_wide_summed:
+rows3_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows3_wide_flag1
+	JZ         rows3_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y7
@@ -3661,9 +3682,9 @@ rows3_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y7
 	VADDPS     Y7, Y6, Y6
 
-rows3_wide_flag1:
+rows3_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows3_wide_flag2
+	JZ           rows3_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y7
 	VMULPS       Y7, Y1, Y1
 	VMULPS       Y7, Y2, Y2
@@ -3672,9 +3693,9 @@ rows3_wide_flag1:
 	VMULPS       Y7, Y5, Y5
 	VMULPS       Y7, Y6, Y6
 
-rows3_wide_flag2:
+rows3_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows3_wide_flag4
+	JZ           rows3_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -3693,9 +3714,9 @@ rows3_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y8
 	VFMADD231PS  Y8, Y7, Y6
 
-rows3_wide_flag4:
+rows3_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows3_wide_flag8
+	JZ           rows3_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y7
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y8
@@ -3710,7 +3731,7 @@ rows3_wide_flag4:
 	VFMADD231PS  Y8, Y7, Y5
 	VFMADD231PS  Y8, Y7, Y6
 
-rows3_wide_flag8:
+rows3_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
@@ -3722,16 +3743,18 @@ rows3_wide_flag8:
 	VMASKMOVPS Y6, Y0, 32(AX)
 	JMP        next
 
-rows3_narrow:
+rows3_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows3_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows3_narrow_summed
+	JZ     rows3_edge1_summed
 
-rows3_narrow_step:
+rows3_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y4
 	VBROADCASTSS (BX), Y5
@@ -3743,11 +3766,11 @@ rows3_narrow_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows3_narrow_step
+	JNZ          rows3_edge1_step
 
-rows3_narrow_summed:
+rows3_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows3_narrow_flag1
+	JZ         rows3_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y4
@@ -3759,17 +3782,17 @@ rows3_narrow_summed:
 	VMASKMOVPS (DX), Y0, Y4
 	VADDPS     Y4, Y3, Y3
 
-rows3_narrow_flag1:
+rows3_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows3_narrow_flag2
+	JZ           rows3_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y4
 	VMULPS       Y4, Y1, Y1
 	VMULPS       Y4, Y2, Y2
 	VMULPS       Y4, Y3, Y3
 
-rows3_narrow_flag2:
+rows3_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows3_narrow_flag4
+	JZ           rows3_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y4
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -3782,9 +3805,9 @@ rows3_narrow_flag2:
 	VMASKMOVPS   (DX), Y0, Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-rows3_narrow_flag4:
+rows3_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows3_narrow_flag8
+	JZ           rows3_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y4
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y5
@@ -3796,7 +3819,7 @@ rows3_narrow_flag4:
 	VBROADCASTSS (CX), Y5
 	VFMADD231PS  Y5, Y4, Y3
 
-rows3_narrow_flag8:
+rows3_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
@@ -3805,6 +3828,7 @@ rows3_narrow_flag8:
 	VMASKMOVPS Y3, Y0, (AX)
 	JMP        next
 
+rows3_edge1_not:
 rows3_not:
 	CMPQ rows+48(FP), $0x02
 	JL   rows2_not
@@ -3913,11 +3937,11 @@ rows2_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows2_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows2_c_stays:
 	SUBQ $0x00000010, BX
@@ -3930,7 +3954,7 @@ rows2_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
-	JLE     rows2_narrow
+	JLE     rows2_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -3938,9 +3962,9 @@ rows2_whole_end:
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows2_wide_summed
+	JZ      rows2_edge2_summed
 
-rows2_wide_step:
+rows2_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
 	VMASKMOVPS   32(DX), Y0, Y6
@@ -3953,11 +3977,11 @@ rows2_wide_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows2_wide_step
+	JNZ          rows2_edge2_step
 
-rows2_wide_summed:
+rows2_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows2_wide_flag1
+	JZ         rows2_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y5
@@ -3970,18 +3994,18 @@ rows2_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y5
 	VADDPS     Y5, Y4, Y4
 
-rows2_wide_flag1:
+rows2_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows2_wide_flag2
+	JZ           rows2_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y5
 	VMULPS       Y5, Y1, Y1
 	VMULPS       Y5, Y2, Y2
 	VMULPS       Y5, Y3, Y3
 	VMULPS       Y5, Y4, Y4
 
-rows2_wide_flag2:
+rows2_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows2_wide_flag4
+	JZ           rows2_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -3995,9 +4019,9 @@ rows2_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y6
 	VFMADD231PS  Y6, Y5, Y4
 
-rows2_wide_flag4:
+rows2_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows2_wide_flag8
+	JZ           rows2_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y5
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y6
@@ -4008,7 +4032,7 @@ rows2_wide_flag4:
 	VFMADD231PS  Y6, Y5, Y3
 	VFMADD231PS  Y6, Y5, Y4
 
-rows2_wide_flag8:
+rows2_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
@@ -4017,15 +4041,17 @@ rows2_wide_flag8:
 	VMASKMOVPS Y4, Y0, 32(AX)
 	JMP        next
 
-rows2_narrow:
+rows2_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows2_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows2_narrow_summed
+	JZ     rows2_edge1_summed
 
-rows2_narrow_step:
+rows2_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y3
 	VBROADCASTSS (BX), Y4
@@ -4035,11 +4061,11 @@ rows2_narrow_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows2_narrow_step
+	JNZ          rows2_edge1_step
 
-rows2_narrow_summed:
+rows2_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows2_narrow_flag1
+	JZ         rows2_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y3
@@ -4048,16 +4074,16 @@ rows2_narrow_summed:
 	VMASKMOVPS (DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-rows2_narrow_flag1:
+rows2_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows2_narrow_flag2
+	JZ           rows2_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y3
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-rows2_narrow_flag2:
+rows2_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows2_narrow_flag4
+	JZ           rows2_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -4067,9 +4093,9 @@ rows2_narrow_flag2:
 	VMASKMOVPS   (DX), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y2
 
-rows2_narrow_flag4:
+rows2_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows2_narrow_flag8
+	JZ           rows2_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y4
@@ -4078,13 +4104,14 @@ rows2_narrow_flag4:
 	VBROADCASTSS (CX), Y4
 	VFMADD231PS  Y4, Y3, Y2
 
-rows2_narrow_flag8:
+rows2_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
 	VMASKMOVPS Y2, Y0, (AX)
 	JMP        next
 
+rows2_edge1_not:
 rows2_not:
 	CMPQ rows+48(FP), $0x01
 	JL   rows1_not
@@ -4169,11 +4196,11 @@ rows1_whole_flag8:
 	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows1_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows1_c_stays:
 	SUBQ $0x00000010, BX
@@ -4186,15 +4213,15 @@ rows1_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x08
-	JLE     rows1_narrow
+	JLE     rows1_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows1_wide_summed
+	JZ      rows1_edge2_summed
 
-rows1_wide_step:
+rows1_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
 	VMASKMOVPS   32(DX), Y0, Y4
@@ -4204,11 +4231,11 @@ rows1_wide_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows1_wide_step
+	JNZ          rows1_edge2_step
 
-rows1_wide_summed:
+rows1_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows1_wide_flag1
+	JZ         rows1_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y3
@@ -4216,16 +4243,16 @@ rows1_wide_summed:
 	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPS     Y3, Y2, Y2
 
-rows1_wide_flag1:
+rows1_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows1_wide_flag2
+	JZ           rows1_edge2_flag2
 	VBROADCASTSS alpha+168(FP), Y3
 	VMULPS       Y3, Y1, Y1
 	VMULPS       Y3, Y2, Y2
 
-rows1_wide_flag2:
+rows1_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows1_wide_flag4
+	JZ           rows1_edge2_flag4
 	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
@@ -4234,29 +4261,31 @@ rows1_wide_flag2:
 	VMASKMOVPS   32(DX), Y0, Y4
 	VFMADD231PS  Y4, Y3, Y2
 
-rows1_wide_flag4:
+rows1_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows1_wide_flag8
+	JZ           rows1_edge2_flag8
 	VBROADCASTSS beta+172(FP), Y3
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y4
 	VFMADD231PS  Y4, Y3, Y1
 	VFMADD231PS  Y4, Y3, Y2
 
-rows1_wide_flag8:
+rows1_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
 	VMASKMOVPS Y2, Y0, 32(AX)
 	JMP        next
 
-rows1_narrow:
+rows1_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows1_edge1_not
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows1_narrow_summed
+	JZ     rows1_edge1_summed
 
-rows1_narrow_step:
+rows1_edge1_step:
 	PREFETCHT0   512(DX)
 	VMASKMOVPS   (DX), Y0, Y2
 	VBROADCASTSS (BX), Y3
@@ -4264,44 +4293,45 @@ rows1_narrow_step:
 	ADDQ         DI, DX
 	ADDQ         $0x04, BX
 	DECQ         R8
-	JNZ          rows1_narrow_step
+	JNZ          rows1_edge1_step
 
-rows1_narrow_summed:
+rows1_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows1_narrow_flag1
+	JZ         rows1_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMASKMOVPS (DX), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 
-rows1_narrow_flag1:
+rows1_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows1_narrow_flag2
+	JZ           rows1_edge1_flag2
 	VBROADCASTSS alpha+168(FP), Y2
 	VMULPS       Y2, Y1, Y1
 
-rows1_narrow_flag2:
+rows1_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows1_narrow_flag4
+	JZ           rows1_edge1_flag4
 	VBROADCASTSS beta+172(FP), Y2
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMASKMOVPS   (DX), Y0, Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-rows1_narrow_flag4:
+rows1_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows1_narrow_flag8
+	JZ           rows1_edge1_flag8
 	VBROADCASTSS beta+172(FP), Y2
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSS (CX), Y3
 	VFMADD231PS  Y3, Y2, Y1
 
-rows1_narrow_flag8:
+rows1_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMASKMOVPS Y1, Y0, (AX)
 	JMP        next
 
+rows1_edge1_not:
 rows1_not:
 next:
 	MOVQ   ldo+72(FP), AX
@@ -4321,15 +4351,15 @@ next:
 	VZEROUPPER
 	RET
 
-// func streamF32(out *float32, x *float32, y *float32, rows int, panels int, ldo int, ldx int, ldy int)
+// func streamF32AVX2(out *float32, x *float32, y *float32, rows int, tiles int, ldo int, ldx int, ldy int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·streamF32(SB), NOSPLIT, $0-64
+TEXT ·streamF32AVX2(SB), NOSPLIT, $0-64
 	MOVQ out+0(FP), AX
 	MOVQ y+16(FP), BX
 	MOVQ ldx+48(FP), SI
 	MOVQ ldy+56(FP), DI
 
-panel:
+tile:
 	MOVQ AX, DX
 	MOVQ x+8(FP), CX
 	MOVQ rows+24(FP), R8
@@ -5239,10 +5269,10 @@ rows2_not:
 	VMOVUPS      Y1, 32(CX)
 
 rows1_not:
-	ADDQ $0x40, AX
-	ADDQ $0x40, BX
-	DECQ panels+32(FP)
-	JNZ  panel
+	ADDQ $0x00000040, AX
+	ADDQ $0x00000040, BX
+	DECQ tiles+32(FP)
+	JNZ  tile
 	VZEROUPPER
 	RET
 
@@ -5633,9 +5663,9 @@ row:
 	VZEROUPPER
 	RET
 
-// func multiplyF64(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
+// func multiplyF64AVX2(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
 // Requires: AVX, CMOV, FMA3, MMX+
-TEXT ·multiplyF64(SB), NOSPLIT, $0-184
+TEXT ·multiplyF64AVX2(SB), NOSPLIT, $0-184
 	MOVQ ldx+80(FP), SI
 	MOVQ ldy+88(FP), DI
 
@@ -5722,24 +5752,25 @@ rows6_fetched:
 	PREFETCHT0 63(R12)
 
 rows6_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows6_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows6_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x03, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows6_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x03, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows6_whole_fetches
+	MOVQ   $-6, R13
 
 rows6_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000008
 	JL    rows6_whole_line_end
 
@@ -5786,7 +5817,7 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSD 16(R8), Y14
@@ -5808,7 +5839,7 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y12
 	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 24(R8), Y14
@@ -5831,7 +5862,7 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSD 32(R8), Y14
@@ -5874,7 +5905,7 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y12
 	VMOVUPS      32(R9), Y13
 	VBROADCASTSD 48(R8), Y14
@@ -5896,7 +5927,7 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y12, Y10
 	VFMADD231PD  Y14, Y13, Y11
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y12
 	VMOVUPS      32(R9)(DI*1), Y13
 	VBROADCASTSD 56(R8), Y14
@@ -5919,8 +5950,9 @@ rows6_whole_line:
 	VFMADD231PD  Y14, Y13, Y11
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -6098,11 +6130,11 @@ rows6_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y10, (R8)
 	VMOVUPS Y11, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows6_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows6_c_stays:
 	SUBQ $0x00000008, BX
@@ -6115,7 +6147,7 @@ rows6_whole_end:
 	MOVQ       mask+40(FP), R8
 	VMOVUPS    (R8), Y0
 	CMPQ       BX, $0x04
-	JLE        rows6_narrow
+	JLE        rows6_edge2_not
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
@@ -6133,7 +6165,7 @@ rows6_whole_end:
 	ADDQ       SI, R9
 	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
-	JL         rows6_wide_shallow
+	JL         rows6_edge2_shallow
 	MOVQ       AX, R11
 	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
@@ -6167,30 +6199,31 @@ rows6_whole_end:
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
 
-rows6_wide_shallow:
-	MOVQ aheadStep+120(FP), R12
+rows6_edge2_shallow:
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
-	JG   rows6_wide_early
+	JG   rows6_edge2_early
 	MOVQ ahead+112(FP), R11
 
-rows6_wide_early:
-	ADDQ R8, R11
-	SHRQ $0x03, BX
-	SUBQ $0x02, BX
-	CMPQ BX, $0x06
-	JCS  rows6_wide_fetches
-	MOVQ $-6, BX
+rows6_edge2_early:
+	ADDQ   R8, R11
+	SHRQ   $0x03, BX
+	SUBQ   $0x02, BX
+	IMUL3Q $0x01, BX, BX
+	CMPQ   BX, $0x06
+	JCS    rows6_edge2_fetches
+	MOVQ   $-6, BX
 
-rows6_wide_fetches:
+rows6_edge2_fetches:
 	ADDQ  $0x06, BX
 	IMULQ SI, BX
+	ADDQ  R8, BX
 	CMPQ  R10, $0x00000008
-	JL    rows6_wide_line_end
+	JL    rows6_edge2_line_end
 
-rows6_wide_line:
+rows6_edge2_line:
 	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSD (R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6210,7 +6243,7 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
 	VMOVUPS      (DX)(DI*1), Y13
-	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 8(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6231,9 +6264,9 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSD 16(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6253,9 +6286,9 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX)(DI*1), Y13
-	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 24(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6276,9 +6309,9 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSD 32(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6298,7 +6331,7 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
 	VMOVUPS      (DX)(DI*1), Y13
-	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 40(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6319,9 +6352,9 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSD 48(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6341,9 +6374,9 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y13, Y11
 	VFMADD231PD  Y15, Y14, Y12
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (DX)(DI*1), Y13
-	VMASKMOVPD   32(DX)(DI*1), Y0, Y14
+	VMASKMOVPS   32(DX)(DI*1), Y0, Y14
 	VBROADCASTSD 56(R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6364,23 +6397,24 @@ rows6_wide_line:
 	VFMADD231PD  Y15, Y14, Y12
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (BX)
+	ADDQ         $0x40, BX
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000008, R10
 	CMPQ         R10, $0x00000008
-	JGE          rows6_wide_line
+	JGE          rows6_edge2_line
 
-rows6_wide_line_end:
+rows6_edge2_line_end:
 	TESTQ R10, R10
-	JZ    rows6_wide_summed
+	JZ    rows6_edge2_summed
 
-rows6_wide_step:
+rows6_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y13
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VBROADCASTSD (R8), Y15
 	VFMADD231PD  Y15, Y13, Y1
 	VFMADD231PD  Y15, Y14, Y2
@@ -6403,46 +6437,46 @@ rows6_wide_step:
 	ADDQ         $0x08, R8
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          rows6_wide_step
+	JNZ          rows6_edge2_step
 
-rows6_wide_summed:
+rows6_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows6_wide_flag1
+	JZ         rows6_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y2, Y2
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y3, Y3
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y4, Y4
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y5, Y5
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y6, Y6
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y7, Y7
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y8, Y8
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y9, Y9
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y10, Y10
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y13
 	VADDPD     Y13, Y11, Y11
-	VMASKMOVPD 32(DX), Y0, Y13
+	VMASKMOVPS 32(DX), Y0, Y13
 	VADDPD     Y13, Y12, Y12
 
-rows6_wide_flag1:
+rows6_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows6_wide_flag2
+	JZ           rows6_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y13
 	VMULPD       Y13, Y1, Y1
 	VMULPD       Y13, Y2, Y2
@@ -6457,45 +6491,45 @@ rows6_wide_flag1:
 	VMULPD       Y13, Y11, Y11
 	VMULPD       Y13, Y12, Y12
 
-rows6_wide_flag2:
+rows6_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows6_wide_flag4
+	JZ           rows6_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y13
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y1
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y2
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y3
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y4
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y5
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y6
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y7
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y8
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y9
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y10
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y14
 	VFMADD231PD  Y14, Y13, Y11
-	VMASKMOVPD   32(DX), Y0, Y14
+	VMASKMOVPS   32(DX), Y0, Y14
 	VFMADD231PD  Y14, Y13, Y12
 
-rows6_wide_flag4:
+rows6_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows6_wide_flag8
+	JZ           rows6_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y13
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y14
@@ -6522,28 +6556,30 @@ rows6_wide_flag4:
 	VFMADD231PD  Y14, Y13, Y11
 	VFMADD231PD  Y14, Y13, Y12
 
-rows6_wide_flag8:
+rows6_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y3, (AX)
-	VMASKMOVPD Y4, Y0, 32(AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y5, (AX)
-	VMASKMOVPD Y6, Y0, 32(AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y7, (AX)
-	VMASKMOVPD Y8, Y0, 32(AX)
+	VMASKMOVPS Y8, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y9, (AX)
-	VMASKMOVPD Y10, Y0, 32(AX)
+	VMASKMOVPS Y10, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y11, (AX)
-	VMASKMOVPD Y12, Y0, 32(AX)
+	VMASKMOVPS Y12, Y0, 32(AX)
 	JMP        next
 
-rows6_narrow:
+rows6_edge2_not:
+	CMPQ       BX, $0x00
+	JLE        rows6_edge1_not
 	VXORPS     Y1, Y1, Y1
 	VXORPS     Y2, Y2, Y2
 	VXORPS     Y3, Y3, Y3
@@ -6555,7 +6591,7 @@ rows6_narrow:
 	ADDQ       SI, R9
 	MOVQ       depth+64(FP), R10
 	CMPQ       R10, $0x40
-	JL         rows6_narrow_shallow
+	JL         rows6_edge1_shallow
 	MOVQ       AX, R11
 	MOVQ       ldo+72(FP), R12
 	PREFETCHT0 (R11)
@@ -6589,29 +6625,30 @@ rows6_narrow:
 	ADDQ       R12, R11
 	PREFETCHT0 63(R11)
 
-rows6_narrow_shallow:
-	MOVQ aheadStep+120(FP), R12
+rows6_edge1_shallow:
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
-	JG   rows6_narrow_early
+	JG   rows6_edge1_early
 	MOVQ ahead+112(FP), R11
 
-rows6_narrow_early:
-	ADDQ R8, R11
-	SHRQ $0x03, BX
-	SUBQ $0x02, BX
-	CMPQ BX, $0x06
-	JCS  rows6_narrow_fetches
-	MOVQ $-6, BX
+rows6_edge1_early:
+	ADDQ   R8, R11
+	SHRQ   $0x03, BX
+	SUBQ   $0x02, BX
+	IMUL3Q $0x01, BX, BX
+	CMPQ   BX, $0x06
+	JCS    rows6_edge1_fetches
+	MOVQ   $-6, BX
 
-rows6_narrow_fetches:
+rows6_edge1_fetches:
 	ADDQ  $0x06, BX
 	IMULQ SI, BX
+	ADDQ  R8, BX
 	CMPQ  R10, $0x00000008
-	JL    rows6_narrow_line_end
+	JL    rows6_edge1_line_end
 
-rows6_narrow_line:
-	VMASKMOVPD   (DX), Y0, Y7
+rows6_edge1_line:
+	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSD (R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD (R8)(SI*1), Y8
@@ -6624,7 +6661,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD (R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	VMASKMOVPD   (DX)(DI*1), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 8(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 8(R8)(SI*1), Y8
@@ -6639,8 +6676,8 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	VMASKMOVPD   (DX), Y0, Y7
+	ADDQ         aheadStep+120(FP), R11
+	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSD 16(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 16(R8)(SI*1), Y8
@@ -6654,8 +6691,8 @@ rows6_narrow_line:
 	VBROADCASTSD 16(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	VMASKMOVPD   (DX)(DI*1), Y0, Y7
+	ADDQ         aheadStep+120(FP), R11
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 24(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 24(R8)(SI*1), Y8
@@ -6670,8 +6707,8 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	VMASKMOVPD   (DX), Y0, Y7
+	ADDQ         aheadStep+120(FP), R11
+	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSD 32(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 32(R8)(SI*1), Y8
@@ -6684,7 +6721,7 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y5
 	VBROADCASTSD 32(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
-	VMASKMOVPD   (DX)(DI*1), Y0, Y7
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 40(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 40(R8)(SI*1), Y8
@@ -6699,8 +6736,8 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	VMASKMOVPD   (DX), Y0, Y7
+	ADDQ         aheadStep+120(FP), R11
+	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSD 48(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 48(R8)(SI*1), Y8
@@ -6714,8 +6751,8 @@ rows6_narrow_line:
 	VBROADCASTSD 48(R9)(SI*2), Y8
 	VFMADD231PD  Y8, Y7, Y6
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	VMASKMOVPD   (DX)(DI*1), Y0, Y7
+	ADDQ         aheadStep+120(FP), R11
+	VMASKMOVPS   (DX)(DI*1), Y0, Y7
 	VBROADCASTSD 56(R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD 56(R8)(SI*1), Y8
@@ -6730,22 +6767,23 @@ rows6_narrow_line:
 	VFMADD231PD  Y8, Y7, Y6
 	LEAQ         (DX)(DI*2), DX
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(BX*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (BX)
+	ADDQ         $0x40, BX
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R9
 	SUBQ         $0x00000008, R10
 	CMPQ         R10, $0x00000008
-	JGE          rows6_narrow_line
+	JGE          rows6_edge1_line
 
-rows6_narrow_line_end:
+rows6_edge1_line_end:
 	TESTQ R10, R10
-	JZ    rows6_narrow_summed
+	JZ    rows6_edge1_summed
 
-rows6_narrow_step:
+rows6_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VBROADCASTSD (R8), Y8
 	VFMADD231PD  Y8, Y7, Y1
 	VBROADCASTSD (R8)(SI*1), Y8
@@ -6762,34 +6800,34 @@ rows6_narrow_step:
 	ADDQ         $0x08, R8
 	ADDQ         $0x08, R9
 	DECQ         R10
-	JNZ          rows6_narrow_step
+	JNZ          rows6_edge1_step
 
-rows6_narrow_summed:
+rows6_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows6_narrow_flag1
+	JZ         rows6_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y1, Y1
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y2, Y2
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y3, Y3
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y4, Y4
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y5, Y5
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y7
+	VMASKMOVPS (DX), Y0, Y7
 	VADDPD     Y7, Y6, Y6
 
-rows6_narrow_flag1:
+rows6_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows6_narrow_flag2
+	JZ           rows6_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y7
 	VMULPD       Y7, Y1, Y1
 	VMULPD       Y7, Y2, Y2
@@ -6798,33 +6836,33 @@ rows6_narrow_flag1:
 	VMULPD       Y7, Y5, Y5
 	VMULPD       Y7, Y6, Y6
 
-rows6_narrow_flag2:
+rows6_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows6_narrow_flag4
+	JZ           rows6_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y1
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y2
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y3
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y4
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y5
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y8
+	VMASKMOVPS   (DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y6
 
-rows6_narrow_flag4:
+rows6_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows6_narrow_flag8
+	JZ           rows6_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y8
@@ -6845,21 +6883,22 @@ rows6_narrow_flag4:
 	VBROADCASTSD (CX), Y8
 	VFMADD231PD  Y8, Y7, Y6
 
-rows6_narrow_flag8:
+rows6_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y2, Y0, (AX)
+	VMASKMOVPS Y2, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y3, Y0, (AX)
+	VMASKMOVPS Y3, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y4, Y0, (AX)
+	VMASKMOVPS Y4, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y5, Y0, (AX)
+	VMASKMOVPS Y5, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y6, Y0, (AX)
+	VMASKMOVPS Y6, Y0, (AX)
 	JMP        next
 
+rows6_edge1_not:
 rows6_not:
 	CMPQ rows+48(FP), $0x05
 	JL   rows5_not
@@ -6927,24 +6966,25 @@ rows5_fetched:
 	PREFETCHT0 63(R12)
 
 rows5_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows5_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows5_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x03, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows5_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x03, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows5_whole_fetches
+	MOVQ   $-6, R13
 
 rows5_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000008
 	JL    rows5_whole_line_end
 
@@ -6985,7 +7025,7 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSD 16(R8), Y12
@@ -7004,7 +7044,7 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y10
 	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 24(R8), Y12
@@ -7024,7 +7064,7 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSD 32(R8), Y12
@@ -7061,7 +7101,7 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y10
 	VMOVUPS      32(R9), Y11
 	VBROADCASTSD 48(R8), Y12
@@ -7080,7 +7120,7 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y10, Y8
 	VFMADD231PD  Y12, Y11, Y9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y10
 	VMOVUPS      32(R9)(DI*1), Y11
 	VBROADCASTSD 56(R8), Y12
@@ -7100,8 +7140,9 @@ rows5_whole_line:
 	VFMADD231PD  Y12, Y11, Y9
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -7257,11 +7298,11 @@ rows5_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y8, (R8)
 	VMOVUPS Y9, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows5_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows5_c_stays:
 	SUBQ $0x00000008, BX
@@ -7274,7 +7315,7 @@ rows5_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
-	JLE     rows5_narrow
+	JLE     rows5_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -7290,12 +7331,12 @@ rows5_whole_end:
 	ADDQ    SI, R8
 	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
-	JZ      rows5_wide_summed
+	JZ      rows5_edge2_summed
 
-rows5_wide_step:
+rows5_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y11
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VBROADCASTSD (BX), Y13
 	VFMADD231PD  Y13, Y11, Y1
 	VFMADD231PD  Y13, Y12, Y2
@@ -7315,41 +7356,41 @@ rows5_wide_step:
 	ADDQ         $0x08, BX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          rows5_wide_step
+	JNZ          rows5_edge2_step
 
-rows5_wide_summed:
+rows5_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows5_wide_flag1
+	JZ         rows5_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y11
+	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPD     Y11, Y2, Y2
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y3, Y3
-	VMASKMOVPD 32(DX), Y0, Y11
+	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPD     Y11, Y4, Y4
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y5, Y5
-	VMASKMOVPD 32(DX), Y0, Y11
+	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPD     Y11, Y6, Y6
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y7, Y7
-	VMASKMOVPD 32(DX), Y0, Y11
+	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPD     Y11, Y8, Y8
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y11
 	VADDPD     Y11, Y9, Y9
-	VMASKMOVPD 32(DX), Y0, Y11
+	VMASKMOVPS 32(DX), Y0, Y11
 	VADDPD     Y11, Y10, Y10
 
-rows5_wide_flag1:
+rows5_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows5_wide_flag2
+	JZ           rows5_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y11
 	VMULPD       Y11, Y1, Y1
 	VMULPD       Y11, Y2, Y2
@@ -7362,40 +7403,40 @@ rows5_wide_flag1:
 	VMULPD       Y11, Y9, Y9
 	VMULPD       Y11, Y10, Y10
 
-rows5_wide_flag2:
+rows5_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows5_wide_flag4
+	JZ           rows5_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y11
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y1
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PD  Y12, Y11, Y2
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y3
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PD  Y12, Y11, Y4
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y5
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PD  Y12, Y11, Y6
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y7
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PD  Y12, Y11, Y8
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y12
 	VFMADD231PD  Y12, Y11, Y9
-	VMASKMOVPD   32(DX), Y0, Y12
+	VMASKMOVPS   32(DX), Y0, Y12
 	VFMADD231PD  Y12, Y11, Y10
 
-rows5_wide_flag4:
+rows5_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows5_wide_flag8
+	JZ           rows5_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y11
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y12
@@ -7418,25 +7459,27 @@ rows5_wide_flag4:
 	VFMADD231PD  Y12, Y11, Y9
 	VFMADD231PD  Y12, Y11, Y10
 
-rows5_wide_flag8:
+rows5_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y3, (AX)
-	VMASKMOVPD Y4, Y0, 32(AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y5, (AX)
-	VMASKMOVPD Y6, Y0, 32(AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y7, (AX)
-	VMASKMOVPD Y8, Y0, 32(AX)
+	VMASKMOVPS Y8, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y9, (AX)
-	VMASKMOVPD Y10, Y0, 32(AX)
+	VMASKMOVPS Y10, Y0, 32(AX)
 	JMP        next
 
-rows5_narrow:
+rows5_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows5_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -7447,11 +7490,11 @@ rows5_narrow:
 	ADDQ   SI, R8
 	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
-	JZ     rows5_narrow_summed
+	JZ     rows5_edge1_summed
 
-rows5_narrow_step:
+rows5_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y6
+	VMASKMOVPS   (DX), Y0, Y6
 	VBROADCASTSD (BX), Y7
 	VFMADD231PD  Y7, Y6, Y1
 	VBROADCASTSD (BX)(SI*1), Y7
@@ -7466,31 +7509,31 @@ rows5_narrow_step:
 	ADDQ         $0x08, BX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          rows5_narrow_step
+	JNZ          rows5_edge1_step
 
-rows5_narrow_summed:
+rows5_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows5_narrow_flag1
+	JZ         rows5_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y6
+	VMASKMOVPS (DX), Y0, Y6
 	VADDPD     Y6, Y1, Y1
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y6
+	VMASKMOVPS (DX), Y0, Y6
 	VADDPD     Y6, Y2, Y2
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y6
+	VMASKMOVPS (DX), Y0, Y6
 	VADDPD     Y6, Y3, Y3
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y6
+	VMASKMOVPS (DX), Y0, Y6
 	VADDPD     Y6, Y4, Y4
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y6
+	VMASKMOVPS (DX), Y0, Y6
 	VADDPD     Y6, Y5, Y5
 
-rows5_narrow_flag1:
+rows5_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows5_narrow_flag2
+	JZ           rows5_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y6
 	VMULPD       Y6, Y1, Y1
 	VMULPD       Y6, Y2, Y2
@@ -7498,30 +7541,30 @@ rows5_narrow_flag1:
 	VMULPD       Y6, Y4, Y4
 	VMULPD       Y6, Y5, Y5
 
-rows5_narrow_flag2:
+rows5_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows5_narrow_flag4
+	JZ           rows5_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y6
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y1
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y2
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y3
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y4
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y7
+	VMASKMOVPS   (DX), Y0, Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-rows5_narrow_flag4:
+rows5_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows5_narrow_flag8
+	JZ           rows5_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y6
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y7
@@ -7539,19 +7582,20 @@ rows5_narrow_flag4:
 	VBROADCASTSD (CX), Y7
 	VFMADD231PD  Y7, Y6, Y5
 
-rows5_narrow_flag8:
+rows5_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y2, Y0, (AX)
+	VMASKMOVPS Y2, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y3, Y0, (AX)
+	VMASKMOVPS Y3, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y4, Y0, (AX)
+	VMASKMOVPS Y4, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y5, Y0, (AX)
+	VMASKMOVPS Y5, Y0, (AX)
 	JMP        next
 
+rows5_edge1_not:
 rows5_not:
 	CMPQ rows+48(FP), $0x04
 	JL   rows4_not
@@ -7612,24 +7656,25 @@ rows4_fetched:
 	PREFETCHT0 63(R12)
 
 rows4_whole_shallow:
-	MOVQ aheadStep+120(FP), R13
 	MOVQ $0x00000080, R12
 	CMPQ BX, $0x08
 	JG   rows4_whole_early
 	MOVQ ahead+112(FP), R12
 
 rows4_whole_early:
-	ADDQ R8, R12
-	MOVQ BX, R14
-	SHRQ $0x03, R14
-	SUBQ $0x02, R14
-	CMPQ R14, $0x06
-	JCS  rows4_whole_fetches
-	MOVQ $-6, R14
+	ADDQ   R8, R12
+	MOVQ   BX, R13
+	SHRQ   $0x03, R13
+	SUBQ   $0x02, R13
+	IMUL3Q $0x01, R13, R13
+	CMPQ   R13, $0x06
+	JCS    rows4_whole_fetches
+	MOVQ   $-6, R13
 
 rows4_whole_fetches:
-	ADDQ  $0x06, R14
-	IMULQ SI, R14
+	ADDQ  $0x06, R13
+	IMULQ SI, R13
+	ADDQ  R8, R13
 	CMPQ  R11, $0x00000008
 	JL    rows4_whole_line_end
 
@@ -7664,7 +7709,7 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSD 16(R8), Y10
@@ -7680,7 +7725,7 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y8
 	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 24(R8), Y10
@@ -7697,7 +7742,7 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSD 32(R8), Y10
@@ -7728,7 +7773,7 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9), Y8
 	VMOVUPS      32(R9), Y9
 	VBROADCASTSD 48(R8), Y10
@@ -7744,7 +7789,7 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y8, Y6
 	VFMADD231PD  Y10, Y9, Y7
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
+	ADDQ         aheadStep+120(FP), R12
 	VMOVUPS      (R9)(DI*1), Y8
 	VMOVUPS      32(R9)(DI*1), Y9
 	VBROADCASTSD 56(R8), Y10
@@ -7761,8 +7806,9 @@ rows4_whole_line:
 	VFMADD231PD  Y10, Y9, Y7
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R12)
-	ADDQ         R13, R12
-	PREFETCHT1   (R8)(R14*1)
+	ADDQ         aheadStep+120(FP), R12
+	PREFETCHT1   (R13)
+	ADDQ         $0x40, R13
 	ADDQ         aheadTurn+128(FP), R12
 	ADDQ         $0x40, R8
 	ADDQ         $0x40, R10
@@ -7896,11 +7942,11 @@ rows4_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows4_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows4_c_stays:
 	SUBQ $0x00000008, BX
@@ -7913,7 +7959,7 @@ rows4_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
-	JLE     rows4_narrow
+	JLE     rows4_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -7927,12 +7973,12 @@ rows4_whole_end:
 	ADDQ    SI, R8
 	MOVQ    depth+64(FP), R9
 	TESTQ   R9, R9
-	JZ      rows4_wide_summed
+	JZ      rows4_edge2_summed
 
-rows4_wide_step:
+rows4_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y9
-	VMASKMOVPD   32(DX), Y0, Y10
+	VMASKMOVPS   32(DX), Y0, Y10
 	VBROADCASTSD (BX), Y11
 	VFMADD231PD  Y11, Y9, Y1
 	VFMADD231PD  Y11, Y10, Y2
@@ -7949,36 +7995,36 @@ rows4_wide_step:
 	ADDQ         $0x08, BX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          rows4_wide_step
+	JNZ          rows4_edge2_step
 
-rows4_wide_summed:
+rows4_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows4_wide_flag1
+	JZ         rows4_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y9
 	VADDPD     Y9, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y9
+	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPD     Y9, Y2, Y2
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y9
 	VADDPD     Y9, Y3, Y3
-	VMASKMOVPD 32(DX), Y0, Y9
+	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPD     Y9, Y4, Y4
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y9
 	VADDPD     Y9, Y5, Y5
-	VMASKMOVPD 32(DX), Y0, Y9
+	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPD     Y9, Y6, Y6
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y9
 	VADDPD     Y9, Y7, Y7
-	VMASKMOVPD 32(DX), Y0, Y9
+	VMASKMOVPS 32(DX), Y0, Y9
 	VADDPD     Y9, Y8, Y8
 
-rows4_wide_flag1:
+rows4_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows4_wide_flag2
+	JZ           rows4_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y9
 	VMULPD       Y9, Y1, Y1
 	VMULPD       Y9, Y2, Y2
@@ -7989,35 +8035,35 @@ rows4_wide_flag1:
 	VMULPD       Y9, Y7, Y7
 	VMULPD       Y9, Y8, Y8
 
-rows4_wide_flag2:
+rows4_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows4_wide_flag4
+	JZ           rows4_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y9
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y10
 	VFMADD231PD  Y10, Y9, Y1
-	VMASKMOVPD   32(DX), Y0, Y10
+	VMASKMOVPS   32(DX), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y2
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y10
 	VFMADD231PD  Y10, Y9, Y3
-	VMASKMOVPD   32(DX), Y0, Y10
+	VMASKMOVPS   32(DX), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y4
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y10
 	VFMADD231PD  Y10, Y9, Y5
-	VMASKMOVPD   32(DX), Y0, Y10
+	VMASKMOVPS   32(DX), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y6
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y10
 	VFMADD231PD  Y10, Y9, Y7
-	VMASKMOVPD   32(DX), Y0, Y10
+	VMASKMOVPS   32(DX), Y0, Y10
 	VFMADD231PD  Y10, Y9, Y8
 
-rows4_wide_flag4:
+rows4_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows4_wide_flag8
+	JZ           rows4_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y9
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y10
@@ -8036,22 +8082,24 @@ rows4_wide_flag4:
 	VFMADD231PD  Y10, Y9, Y7
 	VFMADD231PD  Y10, Y9, Y8
 
-rows4_wide_flag8:
+rows4_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y3, (AX)
-	VMASKMOVPD Y4, Y0, 32(AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y5, (AX)
-	VMASKMOVPD Y6, Y0, 32(AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y7, (AX)
-	VMASKMOVPD Y8, Y0, 32(AX)
+	VMASKMOVPS Y8, Y0, 32(AX)
 	JMP        next
 
-rows4_narrow:
+rows4_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows4_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
@@ -8061,11 +8109,11 @@ rows4_narrow:
 	ADDQ   SI, R8
 	MOVQ   depth+64(FP), R9
 	TESTQ  R9, R9
-	JZ     rows4_narrow_summed
+	JZ     rows4_edge1_summed
 
-rows4_narrow_step:
+rows4_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y5
+	VMASKMOVPS   (DX), Y0, Y5
 	VBROADCASTSD (BX), Y6
 	VFMADD231PD  Y6, Y5, Y1
 	VBROADCASTSD (BX)(SI*1), Y6
@@ -8078,55 +8126,55 @@ rows4_narrow_step:
 	ADDQ         $0x08, BX
 	ADDQ         $0x08, R8
 	DECQ         R9
-	JNZ          rows4_narrow_step
+	JNZ          rows4_edge1_step
 
-rows4_narrow_summed:
+rows4_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows4_narrow_flag1
+	JZ         rows4_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y5
+	VMASKMOVPS (DX), Y0, Y5
 	VADDPD     Y5, Y1, Y1
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y5
+	VMASKMOVPS (DX), Y0, Y5
 	VADDPD     Y5, Y2, Y2
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y5
+	VMASKMOVPS (DX), Y0, Y5
 	VADDPD     Y5, Y3, Y3
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y5
+	VMASKMOVPS (DX), Y0, Y5
 	VADDPD     Y5, Y4, Y4
 
-rows4_narrow_flag1:
+rows4_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows4_narrow_flag2
+	JZ           rows4_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y5
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
 
-rows4_narrow_flag2:
+rows4_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows4_narrow_flag4
+	JZ           rows4_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y6
+	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y1
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y6
+	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y2
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y6
+	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y3
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y6
+	VMASKMOVPS   (DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y4
 
-rows4_narrow_flag4:
+rows4_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows4_narrow_flag8
+	JZ           rows4_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y6
@@ -8141,17 +8189,18 @@ rows4_narrow_flag4:
 	VBROADCASTSD (CX), Y6
 	VFMADD231PD  Y6, Y5, Y4
 
-rows4_narrow_flag8:
+rows4_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y2, Y0, (AX)
+	VMASKMOVPS Y2, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y3, Y0, (AX)
+	VMASKMOVPS Y3, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y4, Y0, (AX)
+	VMASKMOVPS Y4, Y0, (AX)
 	JMP        next
 
+rows4_edge1_not:
 rows4_not:
 	CMPQ rows+48(FP), $0x03
 	JL   rows3_not
@@ -8203,24 +8252,25 @@ rows3_fetched:
 	PREFETCHT0 63(R11)
 
 rows3_whole_shallow:
-	MOVQ aheadStep+120(FP), R12
 	MOVQ $0x00000080, R11
 	CMPQ BX, $0x08
 	JG   rows3_whole_early
 	MOVQ ahead+112(FP), R11
 
 rows3_whole_early:
-	ADDQ R8, R11
-	MOVQ BX, R13
-	SHRQ $0x03, R13
-	SUBQ $0x02, R13
-	CMPQ R13, $0x06
-	JCS  rows3_whole_fetches
-	MOVQ $-6, R13
+	ADDQ   R8, R11
+	MOVQ   BX, R12
+	SHRQ   $0x03, R12
+	SUBQ   $0x02, R12
+	IMUL3Q $0x01, R12, R12
+	CMPQ   R12, $0x06
+	JCS    rows3_whole_fetches
+	MOVQ   $-6, R12
 
 rows3_whole_fetches:
-	ADDQ  $0x06, R13
-	IMULQ SI, R13
+	ADDQ  $0x06, R12
+	IMULQ SI, R12
+	ADDQ  R8, R12
 	CMPQ  R10, $0x00000008
 	JL    rows3_whole_line_end
 
@@ -8249,7 +8299,7 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSD 16(R8), Y8
@@ -8262,7 +8312,7 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9)(DI*1), Y6
 	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 24(R8), Y8
@@ -8276,7 +8326,7 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSD 32(R8), Y8
@@ -8301,7 +8351,7 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSD 48(R8), Y8
@@ -8314,7 +8364,7 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y6, Y4
 	VFMADD231PD  Y8, Y7, Y5
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
+	ADDQ         aheadStep+120(FP), R11
 	VMOVUPS      (R9)(DI*1), Y6
 	VMOVUPS      32(R9)(DI*1), Y7
 	VBROADCASTSD 56(R8), Y8
@@ -8328,8 +8378,9 @@ rows3_whole_line:
 	VFMADD231PD  Y8, Y7, Y5
 	LEAQ         (R9)(DI*2), R9
 	PREFETCHT0   (R11)
-	ADDQ         R12, R11
-	PREFETCHT1   (R8)(R13*1)
+	ADDQ         aheadStep+120(FP), R11
+	PREFETCHT1   (R12)
+	ADDQ         $0x40, R12
 	ADDQ         aheadTurn+128(FP), R11
 	ADDQ         $0x40, R8
 	SUBQ         $0x00000008, R10
@@ -8439,11 +8490,11 @@ rows3_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows3_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows3_c_stays:
 	SUBQ $0x00000008, BX
@@ -8456,7 +8507,7 @@ rows3_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
-	JLE     rows3_narrow
+	JLE     rows3_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -8466,12 +8517,12 @@ rows3_whole_end:
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows3_wide_summed
+	JZ      rows3_edge2_summed
 
-rows3_wide_step:
+rows3_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y7
-	VMASKMOVPD   32(DX), Y0, Y8
+	VMASKMOVPS   32(DX), Y0, Y8
 	VBROADCASTSD (BX), Y9
 	VFMADD231PD  Y9, Y7, Y1
 	VFMADD231PD  Y9, Y8, Y2
@@ -8484,31 +8535,31 @@ rows3_wide_step:
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows3_wide_step
+	JNZ          rows3_edge2_step
 
-rows3_wide_summed:
+rows3_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows3_wide_flag1
+	JZ         rows3_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y7
 	VADDPD     Y7, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y7
+	VMASKMOVPS 32(DX), Y0, Y7
 	VADDPD     Y7, Y2, Y2
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y7
 	VADDPD     Y7, Y3, Y3
-	VMASKMOVPD 32(DX), Y0, Y7
+	VMASKMOVPS 32(DX), Y0, Y7
 	VADDPD     Y7, Y4, Y4
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y7
 	VADDPD     Y7, Y5, Y5
-	VMASKMOVPD 32(DX), Y0, Y7
+	VMASKMOVPS 32(DX), Y0, Y7
 	VADDPD     Y7, Y6, Y6
 
-rows3_wide_flag1:
+rows3_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows3_wide_flag2
+	JZ           rows3_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y7
 	VMULPD       Y7, Y1, Y1
 	VMULPD       Y7, Y2, Y2
@@ -8517,30 +8568,30 @@ rows3_wide_flag1:
 	VMULPD       Y7, Y5, Y5
 	VMULPD       Y7, Y6, Y6
 
-rows3_wide_flag2:
+rows3_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows3_wide_flag4
+	JZ           rows3_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y8
 	VFMADD231PD  Y8, Y7, Y1
-	VMASKMOVPD   32(DX), Y0, Y8
+	VMASKMOVPS   32(DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y2
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y8
 	VFMADD231PD  Y8, Y7, Y3
-	VMASKMOVPD   32(DX), Y0, Y8
+	VMASKMOVPS   32(DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y4
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y8
 	VFMADD231PD  Y8, Y7, Y5
-	VMASKMOVPD   32(DX), Y0, Y8
+	VMASKMOVPS   32(DX), Y0, Y8
 	VFMADD231PD  Y8, Y7, Y6
 
-rows3_wide_flag4:
+rows3_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows3_wide_flag8
+	JZ           rows3_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y7
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y8
@@ -8555,30 +8606,32 @@ rows3_wide_flag4:
 	VFMADD231PD  Y8, Y7, Y5
 	VFMADD231PD  Y8, Y7, Y6
 
-rows3_wide_flag8:
+rows3_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y3, (AX)
-	VMASKMOVPD Y4, Y0, 32(AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y5, (AX)
-	VMASKMOVPD Y6, Y0, 32(AX)
+	VMASKMOVPS Y6, Y0, 32(AX)
 	JMP        next
 
-rows3_narrow:
+rows3_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows3_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows3_narrow_summed
+	JZ     rows3_edge1_summed
 
-rows3_narrow_step:
+rows3_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y4
+	VMASKMOVPS   (DX), Y0, Y4
 	VBROADCASTSD (BX), Y5
 	VFMADD231PD  Y5, Y4, Y1
 	VBROADCASTSD (BX)(SI*1), Y5
@@ -8588,48 +8641,48 @@ rows3_narrow_step:
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows3_narrow_step
+	JNZ          rows3_edge1_step
 
-rows3_narrow_summed:
+rows3_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows3_narrow_flag1
+	JZ         rows3_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y4
+	VMASKMOVPS (DX), Y0, Y4
 	VADDPD     Y4, Y1, Y1
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y4
+	VMASKMOVPS (DX), Y0, Y4
 	VADDPD     Y4, Y2, Y2
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y4
+	VMASKMOVPS (DX), Y0, Y4
 	VADDPD     Y4, Y3, Y3
 
-rows3_narrow_flag1:
+rows3_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows3_narrow_flag2
+	JZ           rows3_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y4
 	VMULPD       Y4, Y1, Y1
 	VMULPD       Y4, Y2, Y2
 	VMULPD       Y4, Y3, Y3
 
-rows3_narrow_flag2:
+rows3_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows3_narrow_flag4
+	JZ           rows3_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y4
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y5
+	VMASKMOVPS   (DX), Y0, Y5
 	VFMADD231PD  Y5, Y4, Y1
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y5
+	VMASKMOVPS   (DX), Y0, Y5
 	VFMADD231PD  Y5, Y4, Y2
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y5
+	VMASKMOVPS   (DX), Y0, Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-rows3_narrow_flag4:
+rows3_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows3_narrow_flag8
+	JZ           rows3_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y4
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y5
@@ -8641,15 +8694,16 @@ rows3_narrow_flag4:
 	VBROADCASTSD (CX), Y5
 	VFMADD231PD  Y5, Y4, Y3
 
-rows3_narrow_flag8:
+rows3_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y2, Y0, (AX)
+	VMASKMOVPS Y2, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y3, Y0, (AX)
+	VMASKMOVPS Y3, Y0, (AX)
 	JMP        next
 
+rows3_edge1_not:
 rows3_not:
 	CMPQ rows+48(FP), $0x02
 	JL   rows2_not
@@ -8758,11 +8812,11 @@ rows2_whole_flag8:
 	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows2_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows2_c_stays:
 	SUBQ $0x00000008, BX
@@ -8775,7 +8829,7 @@ rows2_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
-	JLE     rows2_narrow
+	JLE     rows2_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	VXORPS  Y3, Y3, Y3
@@ -8783,12 +8837,12 @@ rows2_whole_end:
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows2_wide_summed
+	JZ      rows2_edge2_summed
 
-rows2_wide_step:
+rows2_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y5
-	VMASKMOVPD   32(DX), Y0, Y6
+	VMASKMOVPS   32(DX), Y0, Y6
 	VBROADCASTSD (BX), Y7
 	VFMADD231PD  Y7, Y5, Y1
 	VFMADD231PD  Y7, Y6, Y2
@@ -8798,51 +8852,51 @@ rows2_wide_step:
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows2_wide_step
+	JNZ          rows2_edge2_step
 
-rows2_wide_summed:
+rows2_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows2_wide_flag1
+	JZ         rows2_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y5
 	VADDPD     Y5, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y5
+	VMASKMOVPS 32(DX), Y0, Y5
 	VADDPD     Y5, Y2, Y2
 	ADDQ       BX, DX
 	VMOVUPS    (DX), Y5
 	VADDPD     Y5, Y3, Y3
-	VMASKMOVPD 32(DX), Y0, Y5
+	VMASKMOVPS 32(DX), Y0, Y5
 	VADDPD     Y5, Y4, Y4
 
-rows2_wide_flag1:
+rows2_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows2_wide_flag2
+	JZ           rows2_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y5
 	VMULPD       Y5, Y1, Y1
 	VMULPD       Y5, Y2, Y2
 	VMULPD       Y5, Y3, Y3
 	VMULPD       Y5, Y4, Y4
 
-rows2_wide_flag2:
+rows2_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows2_wide_flag4
+	JZ           rows2_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y6
 	VFMADD231PD  Y6, Y5, Y1
-	VMASKMOVPD   32(DX), Y0, Y6
+	VMASKMOVPS   32(DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y2
 	ADDQ         BX, DX
 	VMOVUPS      (DX), Y6
 	VFMADD231PD  Y6, Y5, Y3
-	VMASKMOVPD   32(DX), Y0, Y6
+	VMASKMOVPS   32(DX), Y0, Y6
 	VFMADD231PD  Y6, Y5, Y4
 
-rows2_wide_flag4:
+rows2_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows2_wide_flag8
+	JZ           rows2_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y5
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y6
@@ -8853,26 +8907,28 @@ rows2_wide_flag4:
 	VFMADD231PD  Y6, Y5, Y3
 	VFMADD231PD  Y6, Y5, Y4
 
-rows2_wide_flag8:
+rows2_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	ADDQ       CX, AX
 	VMOVUPS    Y3, (AX)
-	VMASKMOVPD Y4, Y0, 32(AX)
+	VMASKMOVPS Y4, Y0, 32(AX)
 	JMP        next
 
-rows2_narrow:
+rows2_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows2_edge1_not
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows2_narrow_summed
+	JZ     rows2_edge1_summed
 
-rows2_narrow_step:
+rows2_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y3
+	VMASKMOVPS   (DX), Y0, Y3
 	VBROADCASTSD (BX), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	VBROADCASTSD (BX)(SI*1), Y4
@@ -8880,41 +8936,41 @@ rows2_narrow_step:
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows2_narrow_step
+	JNZ          rows2_edge1_step
 
-rows2_narrow_summed:
+rows2_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows2_narrow_flag1
+	JZ         rows2_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y3
+	VMASKMOVPS (DX), Y0, Y3
 	VADDPD     Y3, Y1, Y1
 	ADDQ       BX, DX
-	VMASKMOVPD (DX), Y0, Y3
+	VMASKMOVPS (DX), Y0, Y3
 	VADDPD     Y3, Y2, Y2
 
-rows2_narrow_flag1:
+rows2_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows2_narrow_flag2
+	JZ           rows2_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y3
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
 
-rows2_narrow_flag2:
+rows2_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows2_narrow_flag4
+	JZ           rows2_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y4
+	VMASKMOVPS   (DX), Y0, Y4
 	VFMADD231PD  Y4, Y3, Y1
 	ADDQ         BX, DX
-	VMASKMOVPD   (DX), Y0, Y4
+	VMASKMOVPS   (DX), Y0, Y4
 	VFMADD231PD  Y4, Y3, Y2
 
-rows2_narrow_flag4:
+rows2_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows2_narrow_flag8
+	JZ           rows2_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y4
@@ -8923,13 +8979,14 @@ rows2_narrow_flag4:
 	VBROADCASTSD (CX), Y4
 	VFMADD231PD  Y4, Y3, Y2
 
-rows2_narrow_flag8:
+rows2_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	ADDQ       CX, AX
-	VMASKMOVPD Y2, Y0, (AX)
+	VMASKMOVPS Y2, Y0, (AX)
 	JMP        next
 
+rows2_edge1_not:
 rows2_not:
 	CMPQ rows+48(FP), $0x01
 	JL   rows1_not
@@ -9014,11 +9071,11 @@ rows1_whole_flag8:
 	MOVQ    ldo+72(FP), R9
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	ADDQ    $0x40, AX
+	ADDQ    $0x00000040, AX
 	ADDQ    panel+104(FP), DX
 	TESTQ   $0x00000008, flags+160(FP)
 	JNZ     rows1_c_stays
-	ADDQ    $0x40, CX
+	ADDQ    $0x00000040, CX
 
 rows1_c_stays:
 	SUBQ $0x00000008, BX
@@ -9031,122 +9088,125 @@ rows1_whole_end:
 	MOVQ    mask+40(FP), R8
 	VMOVUPS (R8), Y0
 	CMPQ    BX, $0x04
-	JLE     rows1_narrow
+	JLE     rows1_edge2_not
 	VXORPS  Y1, Y1, Y1
 	VXORPS  Y2, Y2, Y2
 	MOVQ    x+8(FP), BX
 	MOVQ    depth+64(FP), R8
 	TESTQ   R8, R8
-	JZ      rows1_wide_summed
+	JZ      rows1_edge2_summed
 
-rows1_wide_step:
+rows1_edge2_step:
 	PREFETCHT0   512(DX)
 	VMOVUPS      (DX), Y3
-	VMASKMOVPD   32(DX), Y0, Y4
+	VMASKMOVPS   32(DX), Y0, Y4
 	VBROADCASTSD (BX), Y5
 	VFMADD231PD  Y5, Y3, Y1
 	VFMADD231PD  Y5, Y4, Y2
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows1_wide_step
+	JNZ          rows1_edge2_step
 
-rows1_wide_summed:
+rows1_edge2_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows1_wide_flag1
+	JZ         rows1_edge2_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
 	VMOVUPS    (DX), Y3
 	VADDPD     Y3, Y1, Y1
-	VMASKMOVPD 32(DX), Y0, Y3
+	VMASKMOVPS 32(DX), Y0, Y3
 	VADDPD     Y3, Y2, Y2
 
-rows1_wide_flag1:
+rows1_edge2_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows1_wide_flag2
+	JZ           rows1_edge2_flag2
 	VBROADCASTSD alpha+168(FP), Y3
 	VMULPD       Y3, Y1, Y1
 	VMULPD       Y3, Y2, Y2
 
-rows1_wide_flag2:
+rows1_edge2_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows1_wide_flag4
+	JZ           rows1_edge2_flag4
 	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
 	VMOVUPS      (DX), Y4
 	VFMADD231PD  Y4, Y3, Y1
-	VMASKMOVPD   32(DX), Y0, Y4
+	VMASKMOVPS   32(DX), Y0, Y4
 	VFMADD231PD  Y4, Y3, Y2
 
-rows1_wide_flag4:
+rows1_edge2_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows1_wide_flag8
+	JZ           rows1_edge2_flag8
 	VBROADCASTSD beta+176(FP), Y3
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y4
 	VFMADD231PD  Y4, Y3, Y1
 	VFMADD231PD  Y4, Y3, Y2
 
-rows1_wide_flag8:
+rows1_edge2_flag8:
 	MOVQ       ldo+72(FP), CX
 	VMOVUPS    Y1, (AX)
-	VMASKMOVPD Y2, Y0, 32(AX)
+	VMASKMOVPS Y2, Y0, 32(AX)
 	JMP        next
 
-rows1_narrow:
+rows1_edge2_not:
+	CMPQ   BX, $0x00
+	JLE    rows1_edge1_not
 	VXORPS Y1, Y1, Y1
 	MOVQ   x+8(FP), BX
 	MOVQ   depth+64(FP), R8
 	TESTQ  R8, R8
-	JZ     rows1_narrow_summed
+	JZ     rows1_edge1_summed
 
-rows1_narrow_step:
+rows1_edge1_step:
 	PREFETCHT0   512(DX)
-	VMASKMOVPD   (DX), Y0, Y2
+	VMASKMOVPS   (DX), Y0, Y2
 	VBROADCASTSD (BX), Y3
 	VFMADD231PD  Y3, Y2, Y1
 	ADDQ         DI, DX
 	ADDQ         $0x08, BX
 	DECQ         R8
-	JNZ          rows1_narrow_step
+	JNZ          rows1_edge1_step
 
-rows1_narrow_summed:
+rows1_edge1_summed:
 	TESTQ      $0x00000001, flags+160(FP)
-	JZ         rows1_narrow_flag1
+	JZ         rows1_edge1_flag1
 	MOVQ       AX, DX
 	MOVQ       ldo+72(FP), BX
-	VMASKMOVPD (DX), Y0, Y2
+	VMASKMOVPS (DX), Y0, Y2
 	VADDPD     Y2, Y1, Y1
 
-rows1_narrow_flag1:
+rows1_edge1_flag1:
 	TESTQ        $0x00000002, flags+160(FP)
-	JZ           rows1_narrow_flag2
+	JZ           rows1_edge1_flag2
 	VBROADCASTSD alpha+168(FP), Y2
 	VMULPD       Y2, Y1, Y1
 
-rows1_narrow_flag2:
+rows1_edge1_flag2:
 	TESTQ        $0x00000004, flags+160(FP)
-	JZ           rows1_narrow_flag4
+	JZ           rows1_edge1_flag4
 	VBROADCASTSD beta+176(FP), Y2
 	MOVQ         CX, DX
 	MOVQ         ldc+96(FP), BX
-	VMASKMOVPD   (DX), Y0, Y3
+	VMASKMOVPS   (DX), Y0, Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-rows1_narrow_flag4:
+rows1_edge1_flag4:
 	TESTQ        $0x00000008, flags+160(FP)
-	JZ           rows1_narrow_flag8
+	JZ           rows1_edge1_flag8
 	VBROADCASTSD beta+176(FP), Y2
 	MOVQ         ldc+96(FP), DX
 	VBROADCASTSD (CX), Y3
 	VFMADD231PD  Y3, Y2, Y1
 
-rows1_narrow_flag8:
+rows1_edge1_flag8:
 	MOVQ       ldo+72(FP), CX
-	VMASKMOVPD Y1, Y0, (AX)
+	VMASKMOVPS Y1, Y0, (AX)
 	JMP        next
 
+rows1_edge1_not:
 rows1_not:
 next:
 	MOVQ   ldo+72(FP), AX
@@ -9166,15 +9226,15 @@ next:
 	VZEROUPPER
 	RET
 
-// func streamF64(out *float64, x *float64, y *float64, rows int, panels int, ldo int, ldx int, ldy int)
+// func streamF64AVX2(out *float64, x *float64, y *float64, rows int, tiles int, ldo int, ldx int, ldy int)
 // Requires: AVX, FMA3, MMX+
-TEXT ·streamF64(SB), NOSPLIT, $0-64
+TEXT ·streamF64AVX2(SB), NOSPLIT, $0-64
 	MOVQ out+0(FP), AX
 	MOVQ y+16(FP), BX
 	MOVQ ldx+48(FP), SI
 	MOVQ ldy+56(FP), DI
 
-panel:
+tile:
 	MOVQ AX, DX
 	MOVQ x+8(FP), CX
 	MOVQ rows+24(FP), R8
@@ -10084,10 +10144,10 @@ rows2_not:
 	VMOVUPS      Y1, 32(CX)
 
 rows1_not:
-	ADDQ $0x40, AX
-	ADDQ $0x40, BX
-	DECQ panels+32(FP)
-	JNZ  panel
+	ADDQ $0x00000040, AX
+	ADDQ $0x00000040, BX
+	DECQ tiles+32(FP)
+	JNZ  tile
 	VZEROUPPER
 	RET
 
@@ -10167,14 +10227,14 @@ quarters_vector:
 quarters_vector_end:
 	TESTQ       R9, R9
 	JZ          quarters_summed
-	VMASKMOVPD  (R8), Y0, Y9
-	VMASKMOVPD  (R10), Y0, Y10
+	VMASKMOVPS  (R8), Y0, Y9
+	VMASKMOVPS  (R10), Y0, Y10
 	VFMADD231PD Y10, Y9, Y2
-	VMASKMOVPD  (R11), Y0, Y10
+	VMASKMOVPS  (R11), Y0, Y10
 	VFMADD231PD Y10, Y9, Y4
-	VMASKMOVPD  (R12), Y0, Y10
+	VMASKMOVPS  (R12), Y0, Y10
 	VFMADD231PD Y10, Y9, Y6
-	VMASKMOVPD  (R13), Y0, Y10
+	VMASKMOVPS  (R13), Y0, Y10
 	VFMADD231PD Y10, Y9, Y8
 
 quarters_summed:
@@ -10260,8 +10320,8 @@ rest_vector:
 rest_vector_end:
 	TESTQ       R8, R8
 	JZ          rest_summed
-	VMASKMOVPD  (DI), Y0, Y3
-	VMASKMOVPD  (R9), Y0, Y4
+	VMASKMOVPS  (DI), Y0, Y3
+	VMASKMOVPS  (R9), Y0, Y4
 	VFMADD231PD Y4, Y3, Y2
 
 rest_summed:

@@ -5,10 +5,10 @@
 package gemm
 
 //go:noescape
-func multiplyF32(out *float32, x *float32, y *float32, c *float32, next *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float32, beta float32)
+func multiplyF32AVX2(out *float32, x *float32, y *float32, c *float32, next *float32, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float32, beta float32)
 
 //go:noescape
-func streamF32(out *float32, x *float32, y *float32, rows int, panels int, ldo int, ldx int, ldy int)
+func streamF32AVX2(out *float32, x *float32, y *float32, rows int, tiles int, ldo int, ldx int, ldy int)
 
 //go:noescape
 func dotF32(out *float32, x *float32, y *float32, mask *int32, rows int, depth int, ldy int)
@@ -23,10 +23,10 @@ func siftF32(hits *byte, values *float32, bars *float32, rows int, groups int, k
 func leadF32(scores *byte, leaders *byte, values *float32, rows int, vectors int, stride int, first int, flip uint64) (sawNaN bool)
 
 //go:noescape
-func multiplyF64(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
+func multiplyF64AVX2(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
 
 //go:noescape
-func streamF64(out *float64, x *float64, y *float64, rows int, panels int, ldo int, ldx int, ldy int)
+func streamF64AVX2(out *float64, x *float64, y *float64, rows int, tiles int, ldo int, ldx int, ldy int)
 
 //go:noescape
 func dotF64(out *float64, x *float64, y *float64, mask *int32, rows int, depth int, ldy int)

@@ -51,7 +51,7 @@ func (w workload) prepare(b testing.TB) func() error {
 		}
 		args = append(args, op.Value{Spec: spec, Data: data})
 	}
-	e := Engine{Threads: runtime.GOMAXPROCS(0), SIMD: isa.AVX2()}
+	e := Engine{Threads: runtime.GOMAXPROCS(0), Set: isa.Best()}
 	o := op.Fused{Product: op.AddMM{Alpha: 1}, Reduce: op.IndexReduce{Kind: op.Max, Top: w.top}}
 	if w.top == 0 {
 		out, work := hugePages(b, w.m*w.n*w.dtype.Size()), hugePages(b, e.Workspace(specs, nil))

@@ -11,18 +11,20 @@ package gemm
 import (
 	"context"
 
+	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
 //go:generate go run -C ../_generate ./gemm -out ../gemm/avx2_amd64.s -stubs ../gemm/avx2_stubs_amd64.go -pkg gemm
+//go:generate go run -C ../_generate ./gemm -avx512 -out ../gemm/avx512_amd64.s -stubs ../gemm/avx512_stubs_amd64.go -pkg gemm
 
 // Engine runs the lowered forms of [op.AddMM] and [op.Fused]. Its methods take
 // no large memory but work, which must be aligned to 64 bytes, and return soon
 // after ctx is done.
 type Engine struct {
 	Threads int
-	SIMD    bool // use the AVX2 kernels, which the processor must support
+	Set     isa.Set // which the processor must support
 }
 
 // Workspace returns the bytes of work that a product needs. reduce is what Best
@@ -63,8 +65,5 @@ type runner interface {
 type kernelSets map[tensor.DType]runner
 
 func (e Engine) kernels(dtype tensor.DType) runner {
-	if e.SIMD {
-		return avx2[dtype]
-	}
-	return portable[dtype]
+	return [...]kernelSets{isa.Portable: portable, isa.AVX2: avx2, isa.AVX512: avx512}[e.Set][dtype]
 }

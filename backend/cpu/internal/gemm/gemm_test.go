@@ -57,11 +57,15 @@ func checkProduct(t *testing.T, e Engine, p *problem) {
 func TestEveryTileEdge(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for m := 1; m <= 2*mr+1; m++ {
-		for n := 1; n <= 33; n++ {
+		widest := 33 // two AVX2 tiles and an edge
+		if m <= mr+1 {
+			widest = 129 // and two of AVX-512
+		}
+		for n := 1; n <= widest; n++ {
 			for _, k := range []int{0, 1, 7, 16, 25, 67} {
 				p := drawProblem(rng, m, k, n, rng.IntN(4))
-				for _, simd := range kernelChoices() {
-					checkProduct(t, Engine{Threads: 1, SIMD: simd}, p)
+				for _, set := range kernelChoices() {
+					checkProduct(t, Engine{Threads: 1, Set: set}, p)
 				}
 			}
 		}
@@ -72,8 +76,8 @@ func TestProductsOfEveryPlan(t *testing.T) {
 	t.Parallel()
 	rng, seen := rand.New(rand.NewPCG(2, 1)), paths{}
 	for p, threads := range problems(rng, 300) {
-		for _, simd := range kernelChoices() {
-			e := Engine{Threads: threads, SIMD: simd}
+		for _, set := range kernelChoices() {
+			e := Engine{Threads: threads, Set: set}
 			seen.note(e, p, nil)
 			checkProduct(t, e, p)
 		}
@@ -85,8 +89,8 @@ func TestProductsWithTheLastBlocksCut(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 1))
 	for _, m := range []int{4999, 6001} {
 		p := drawProblem(rng, m, 5, 70, 0)
-		for _, simd := range kernelChoices() {
-			e, pl := Engine{Threads: 2, SIMD: simd}, plan{}
+		for _, set := range kernelChoices() {
+			e, pl := Engine{Threads: 2, Set: set}, plan{}
 			if pl.choose(e, p.specs(), nil); pl.tail() == 0 {
 				t.Errorf("%v: no block is cut", p)
 			}
@@ -106,8 +110,8 @@ func TestFewRowsAgainstALargeY(t *testing.T) {
 	for i, s := range shapes {
 		p := drawProblem(rng, s[0], s[1], s[2], 0)
 		want := bestOfRows(r, p)
-		for _, simd := range kernelChoices() {
-			e, pl := Engine{Threads: 1 + i%3, SIMD: simd}, plan{}
+		for _, set := range kernelChoices() {
+			e, pl := Engine{Threads: 1 + i%3, Set: set}, plan{}
 			pl.choose(e, p.specs(), nil)
 			streamed, fetched = streamed || pl.streams(), fetched || pl.fetch
 			checkProduct(t, e, p)
@@ -133,13 +137,15 @@ func TestEqualColumnsGiveEqualBits(t *testing.T) {
 		}
 		specs := []op.Spec{matrix(tensor.Float32, m, k, op.RowMajor), matrix(tensor.Float32, k, n, op.RowMajor)}
 		args := []op.Value{{Spec: specs[0], Data: raw.Bytes(a)}, {Spec: specs[1], Data: raw.Bytes(b)}}
-		e, out := Engine{Threads: 1, SIMD: isa.AVX2()}, dirty(4*m*n)
-		if err := e.Multiply(t.Context(), op.AddMM{Alpha: 1}, args, out, dirty(e.Workspace(specs, nil))); err != nil {
-			t.Fatal(err)
-		}
-		for row := range slices.Chunk(raw.As[float32](out), n) {
-			if low, high := slices.Min(row), slices.Max(row); low != high {
-				t.Fatalf("with %d rows, equal columns give %v to %v", m, low, high)
+		for _, set := range kernelChoices() {
+			e, out := Engine{Threads: 1, Set: set}, dirty(4*m*n)
+			if err := e.Multiply(t.Context(), op.AddMM{Alpha: 1}, args, out, dirty(e.Workspace(specs, nil))); err != nil {
+				t.Fatal(err)
+			}
+			for row := range slices.Chunk(raw.As[float32](out), n) {
+				if low, high := slices.Min(row), slices.Max(row); low != high {
+					t.Fatalf("%s, %d rows: equal columns give %v to %v", set, m, low, high)
+				}
 			}
 		}
 	}
@@ -212,8 +218,8 @@ func TestSearchesOfEveryPlan(t *testing.T) {
 			SkipNaN: rng.IntN(2) == 0, Int32: rng.IntN(2) == 0, Values: rng.IntN(2) == 0,
 		}
 		want := bestOfRows(r, p)
-		for _, simd := range kernelChoices() {
-			e := Engine{Threads: threads, SIMD: simd}
+		for _, set := range kernelChoices() {
+			e := Engine{Threads: threads, Set: set}
 			seen.note(e, p, &r)
 			checkSearch(t, e, p, r, want)
 		}
@@ -242,8 +248,10 @@ func TestWorkspaceStaysSmall(t *testing.T) {
 			reduce = &op.IndexReduce{Kind: op.Max, Top: c.top}
 		}
 		args := []op.Spec{matrix(tensor.Float32, c.m, c.k, op.RowMajor), matrix(tensor.Float32, c.k, c.n, c.b)}
-		if got := (Engine{Threads: 2, SIMD: true}).Workspace(args, reduce); got > c.limit {
-			t.Errorf("%+v needs %d bytes", c, got)
+		for _, set := range everySet {
+			if got := (Engine{Threads: 2, Set: set}).Workspace(args, reduce); got > c.limit {
+				t.Errorf("%s: %+v needs %d bytes", set, c, got)
+			}
 		}
 	}
 }
@@ -269,15 +277,15 @@ func TestLeadersWhereNoScoreExceedsMinusInfinity(t *testing.T) {
 	for _, kind := range []op.Kind{op.Max, op.Min, op.AbsMin} {
 		for _, skip := range []bool{false, true} {
 			r := op.IndexReduce{Kind: kind, SkipNaN: skip, Values: true}
-			for _, simd := range kernelChoices() {
-				checkSearch(t, Engine{Threads: 1, SIMD: simd}, p, r, bestOfRows(r, p))
+			for _, set := range kernelChoices() {
+				checkSearch(t, Engine{Threads: 1, Set: set}, p, r, bestOfRows(r, p))
 			}
 		}
 	}
 }
 
 func TestSmallCallsAllocateNothing(t *testing.T) {
-	p, e := drawProblem(rand.New(rand.NewPCG(6, 1)), 9, 9, 9, 1), Engine{Threads: 4, SIMD: isa.AVX2()}
+	p, e := drawProblem(rand.New(rand.NewPCG(6, 1)), 9, 9, 9, 1), Engine{Threads: 4, Set: isa.Best()}
 	out, work, ctx := dirty(81*8), dirty(e.Workspace(p.specs(), nil)), t.Context()
 	// The least of several runs, as the race detector makes a pool drop things.
 	least := math.Inf(1)
@@ -310,7 +318,7 @@ func TestCancellationStopsInsideABlock(t *testing.T) {
 	const m, k, n = 1500, 500, 100
 	a, b := matrix(tensor.Float32, m, k, op.RowMajor), matrix(tensor.Float32, k, n, op.RowMajor)
 	args := []op.Value{{Spec: a, Data: raw.Make(a.Bytes())}, {Spec: b, Data: raw.Make(b.Bytes())}}
-	e, out := Engine{Threads: 1, SIMD: isa.AVX2()}, dirty(4*m*n)
+	e, out := Engine{Threads: 1, Set: isa.Best()}, dirty(4*m*n)
 	ctx := &expiring{Context: t.Context()}
 	ctx.left.Store(2)
 	err := e.Multiply(ctx, op.AddMM{Alpha: 1}, args, out, dirty(e.Workspace([]op.Spec{a, b}, nil)))

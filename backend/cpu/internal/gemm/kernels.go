@@ -4,6 +4,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
 	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
 )
 
@@ -13,10 +14,17 @@ type float interface{ float32 | float64 }
 func sizeOf[T float]() int { return int(unsafe.Sizeof(T(0))) }
 
 const (
-	mr        = 6  // rows of the AVX2 micro-kernel's tile
-	lineBytes = 64 // a cache line, and the width of a tile and of a panel of Y
+	mr        = 6  // rows of the micro-kernel's tile
+	lineBytes = 64 // a cache line, and the width of a panel of Y
 	group     = 8  // elements for each byte of hits
 )
+
+// tile is the width of the results that a micro-kernel keeps in registers.
+type tile struct{ vectors, vectorBytes int }
+
+func (t tile) bytes() int { return t.vectors * t.vectorBytes }
+
+var tiles = [...]tile{isa.Portable: {1, lineBytes}, isa.AVX2: {2, 32}, isa.AVX512: {4, 64}}
 
 // kernels is the code for one element type on one instruction set. The portable
 // functions of the same names say what each does.

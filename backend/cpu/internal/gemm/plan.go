@@ -52,6 +52,7 @@ type plan struct {
 	x, y, c           strides
 	hasC              bool
 	size              int  // bytes of a sum
+	across            int  // columns of a whole tile
 	half              bool // elements are narrower than sums
 	top               int  // elements chosen for each query, a row of A·B; 0 if none are
 	leaders           bool // each query's one best is kept in the lanes of vectors
@@ -72,6 +73,7 @@ func (p *plan) choose(e Engine, args []op.Spec, reduce *op.IndexReduce) {
 		x: stridesOf(a, 1), y: stridesOf(b, 1), hasC: len(args) > 2,
 		size: max(4, a.DType.Size()), half: a.DType.Size() < 4,
 	}
+	p.across = tiles[e.Set].bytes() / p.size
 	if p.hasC {
 		p.c = stridesOf(args[2], 0)
 	}
@@ -132,7 +134,7 @@ func (p *plan) chooseBlocks() {
 		p.nc = even(p.cols, min(area/p.kc, bandBytes/p.size), 4)
 	case p.depth == 0 || p.y.byRows() && (few || yBytes <= smallBytes):
 		p.method = inPlace
-		p.nc = even(p.cols, max(width, maxStage/p.size/min(p.rows, bandUnit)), width)
+		p.nc = even(p.cols, max(p.across, maxStage/p.size/min(p.rows, bandUnit)), p.across)
 		if p.kc = streamDepth; p.rows > mr && !longRows {
 			p.kc *= 2
 		}
@@ -148,7 +150,7 @@ func (p *plan) chooseBlocks() {
 			limit = min(limit, maxQueries)
 		}
 		if *block > limit {
-			*block = even(queries, limit, width)
+			*block = even(queries, limit, p.across)
 		}
 	}
 	if p.staged() && p.kc < p.depth {
@@ -167,7 +169,7 @@ func (p *plan) choosePanels() {
 		terms /= 2 // X is copied once for each block of Y, so those are made wide
 	}
 	p.kc = even(p.depth, terms, width)
-	p.nc = even(p.cols, min(area/p.kc, 1024), width)
+	p.nc = even(p.cols, min(area/p.kc, 1024), p.across)
 	if p.nc == p.cols && p.x.byRows() {
 		p.kc = even(p.depth, area/max(p.nc, 2*width), width)
 	}
@@ -179,7 +181,7 @@ func (p *plan) choosePanels() {
 func (p *plan) chooseWorkers(e Engine) {
 	m, k, n := float64(p.rows), float64(p.depth), float64(p.cols)
 	nanosPerTerm := float64(p.size) / 180
-	if !e.SIMD {
+	if !e.Set.SIMD() {
 		nanosPerTerm = 0.3
 	}
 	const bytesPerNano = 30
@@ -207,7 +209,7 @@ func (p *plan) chooseWorkers(e Engine) {
 		}
 	}
 	shrink(&p.mc, p.rows, 8*bandUnit, bandUnit)
-	shrink(&p.nc, p.cols, 4*width, width)
+	shrink(&p.nc, p.cols, 4*width, p.across)
 	shrink(&p.mc, p.rows, bandUnit, bandUnit)
 	if p.method == dots {
 		shrink(&p.nc, p.cols, 4, 4)

@@ -14,12 +14,10 @@ import (
 
 var dtypes = []tensor.DType{tensor.Float32, tensor.Float64, tensor.Float16, tensor.BFloat16}
 
-func kernelChoices() []bool {
-	if isa.AVX2() {
-		return []bool{false, true}
-	}
-	return []bool{false}
-}
+var everySet = []isa.Set{isa.Portable, isa.AVX2, isa.AVX512}
+
+// kernelChoices returns the sets that can run here.
+func kernelChoices() []isa.Set { return everySet[:isa.Best()+1] }
 
 func put(dtype tensor.DType, data []byte, i int, v float64) {
 	switch dtype {

@@ -60,7 +60,7 @@ func check(t *testing.T, rng *rand.Rand, left, right op.Spec) int {
 		difference{}.Apply(want[i*size:][:size], a.Data[x*size:], b.Data[y*size:], false)
 	}
 	var streamed atomic.Int64
-	for _, simd := range []bool{false, isa.AVX2()} {
+	for _, simd := range []bool{false, isa.Best().SIMD()} {
 		got := noise(rng, specs[0])
 		streamed.Store(0)
 		if err := Run(t.Context(), 1+rng.IntN(4), simd, difference{&streamed}, got, a, b); err != nil {

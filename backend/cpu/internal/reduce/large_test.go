@@ -26,7 +26,7 @@ func TestIndicesPastInt32(t *testing.T) {
 		{op.IndexReduce{Kind: op.First, Where: positive}, []int64{2 * (rows - 9)}},
 		{op.IndexReduce{Kind: op.Last, Where: positive, Axes: []int{0}}, []int64{rows - 9, rows - 5}},
 	} {
-		results, err := run(t.Context(), 1, isa.AVX2(), c.o, x)
+		results, err := run(t.Context(), 1, isa.Best().SIMD(), c.o, x)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -116,7 +116,7 @@ func testGeometry[T int8 | float32 | float64](t *testing.T) {
 			elements[i] = T(x)
 		}
 		spec.DType = dtype
-		threads, simd := 1+rng.IntN(6), isa.AVX2() && rng.IntN(4) > 0
+		threads, simd := 1+rng.IntN(6), isa.Best().SIMD() && rng.IntN(4) > 0
 		results, err := run(t.Context(), threads, simd, o, op.Value{Spec: spec, Data: raw.Bytes(elements)})
 		if err != nil {
 			t.Fatalf("%+v of %#v: %v", o, spec, err)
@@ -176,7 +176,7 @@ func TestOneLongTaskSeesCancellationUnlessItEndsEarly(t *testing.T) {
 	} {
 		ctx := &countdown{Context: t.Context()}
 		ctx.left.Store(8)
-		if _, err := run(ctx, 1, isa.AVX2(), c.o, x); !errors.Is(err, c.want) {
+		if _, err := run(ctx, 1, isa.Best().SIMD(), c.o, x); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v, want %v", c.o, err, c.want)
 		}
 	}

@@ -34,7 +34,7 @@ func isNaN(dtype tensor.DType, element []byte) bool {
 }
 
 func TestVectorKernelsEqualTheirTwins(t *testing.T) {
-	if !isa.AVX2() {
+	if !isa.Best().SIMD() {
 		t.Skip("this build or processor has no AVX2 kernels")
 	}
 	const n = 1<<18 + 24
@@ -101,7 +101,7 @@ func testSparse[T int8 | int16 | float32 | float64 | complex128](t *testing.T) {
 			dense = [3][]T{append(dense[0], x[0]), append(dense[1], x[1]), append(dense[2], x[0]-x[1])}
 		}
 		a, b, want := sparsify(dense[0], c.cols), sparsify(dense[1], c.cols), newCSR(sparsify(dense[2], c.cols))
-		for _, simd := range []bool{false, isa.AVX2()} {
+		for _, simd := range []bool{false, isa.Best().SIMD()} {
 			k, threads := New(a.DType, true, simd), 1+rng.IntN(2)
 			dst := op.Value{Spec: a.Spec}
 			dst.Entries += b.Entries

@@ -16,8 +16,7 @@ const streams = 4
 // summed in the same order, so equal rows give equal bits.
 func (f float) dot() {
 	begin("dot"+f.suffix, fmt.Sprintf("func(out, x, y *%s, mask *int32, rows, depth, ldy int)", f.name))
-	out, y, mask := load("out"), load("y"), YMM()
-	VMOVUPS(Mem{Base: load("mask")}, mask)
+	out, y, mask := load("out"), load("y"), f.loadMask(Mem{Base: load("mask")})
 	quarter := load("rows")
 	SHRQ(U8(2), quarter)
 	gap := clone(quarter)
@@ -50,7 +49,7 @@ func (f float) dot() {
 
 // dotRows returns the products of x with n rows that lie gap apart.
 func (f float) dotRows(name string, n int, y, gap, mask Register) []Register {
-	sums, x, depth := zeros(2*n), load("x"), load("depth")
+	sums, x, depth := f.zeros(2*n), load("x"), load("depth")
 	rows := []Register{clone(y)}
 	for len(rows) < n {
 		next := GP64()
@@ -74,10 +73,10 @@ func (f float) dotRows(name string, n int, y, gap, mask Register) []Register {
 	TESTQ(depth, depth)
 	unless(name+"_summed", JZ, func() {
 		xs := YMM()
-		f.maskMove(Mem{Base: x}, mask, xs)
+		f.loadSome(Mem{Base: x}, mask, xs)
 		for i, row := range rows {
 			ys := YMM()
-			f.maskMove(Mem{Base: row}, mask, ys)
+			f.loadSome(Mem{Base: row}, mask, ys)
 			f.fma(ys, xs, sums[2*i+1])
 		}
 	})

@@ -1,27 +1,30 @@
-// Gemm generates the AVX2 kernels of package gemm. Each is documented there by
+// Gemm generates the kernels of package gemm. Each is documented there by
 // the portable function that it equals. Strides are in bytes.
 package main
 
 import (
+	"flag"
+
 	. "github.com/mmcloughlin/avo/build"
 	. "github.com/mmcloughlin/avo/operand"
 	. "github.com/mmcloughlin/avo/reg"
 )
 
 const (
-	vectorBytes = 32
+	vectorBytes = 32 // in the kernels that only AVX2 has
 	lineBytes   = 64
 )
 
 // float is an element type and its instructions.
 type float struct {
+	vectors
 	suffix, name string
 	size         int
 
 	broadcast          func(from, to Op)
 	add, mul, fma, max func(...Op)
 	addScalar, cmp     func(...Op)
-	maskMove, hadd     func(a, b, c Op)
+	hadd               func(a, b, c Op)
 	moveScalar         func(...Op)
 	signs              func(from, to Op)
 }
@@ -31,21 +34,33 @@ var floats = []float{
 		suffix: "F32", name: "float32", size: 4,
 		broadcast: func(from, to Op) { VBROADCASTSS(from, to) },
 		add:       VADDPS, mul: VMULPS, fma: VFMADD231PS, max: VMAXPS, addScalar: VADDSS, cmp: VCMPPS,
-		maskMove: VMASKMOVPS, hadd: VHADDPS, moveScalar: VMOVSS, signs: VMOVMSKPS,
+		hadd: VHADDPS, moveScalar: VMOVSS, signs: VMOVMSKPS,
 	},
 	{
 		suffix: "F64", name: "float64", size: 8,
 		broadcast: func(from, to Op) { VBROADCASTSD(from, to) },
 		add:       VADDPD, mul: VMULPD, fma: VFMADD231PD, max: VMAXPD, addScalar: VADDSD, cmp: VCMPPD,
-		maskMove: VMASKMOVPD, hadd: VHADDPD, moveScalar: VMOVSD, signs: VMOVMSKPD,
+		hadd: VHADDPD, moveScalar: VMOVSD, signs: VMOVMSKPD,
 	},
 }
 
-func (f float) lanes() int { return vectorBytes / f.size }
+func (f float) lanes() int { return f.bytes / f.size }
 
 func main() {
+	wide := flag.Bool("avx512", false, "emit the AVX-512 kernels, and not the AVX2 ones")
+	flag.Parse()
 	ConstraintExpr("amd64,!noasm")
+	if *wide {
+		emitAVX512()
+	} else {
+		emitAVX2()
+	}
+	Generate()
+}
+
+func emitAVX2() {
 	for _, f := range floats {
+		f.vectors = avx2
 		f.multiply()
 		f.stream()
 		f.dot()
@@ -55,7 +70,14 @@ func main() {
 	}
 	pack()
 	halves()
-	Generate()
+}
+
+func emitAVX512() {
+	for _, f := range floats {
+		f.vectors = avx512
+		f.multiply()
+		f.stream()
+	}
 }
 
 func begin(name, signature string) {
@@ -83,15 +105,6 @@ func clone(r Op) Register {
 	c := GP64()
 	MOVQ(r, c)
 	return c
-}
-
-func zeros(n int) []VecVirtual {
-	vectors := make([]VecVirtual, n)
-	for i := range vectors {
-		vectors[i] = YMM()
-		VXORPS(vectors[i], vectors[i], vectors[i])
-	}
-	return vectors
 }
 
 // repeat emits body as a loop that counts count down to 0, from at least 1.

@@ -8,8 +8,7 @@ import (
 	. "github.com/mmcloughlin/avo/reg"
 )
 
-// mr is the rows of a tile. With two vectors a row, its sums take 12 of the 16
-// registers, and leave two for Y, one for X and one for the edge's mask.
+// mr is the rows of a tile.
 const mr = 6
 
 // The bits of the flags argument, as package gemm numbers them.
@@ -25,12 +24,17 @@ type strip struct {
 	float
 	x                             Op
 	out, c, panel, cols, ldx, ldy Register
+	gap, thirdGap                 Register // from a panel of Y to the next and to the third after it; nil if they touch
 }
 
 func (f float) multiply() {
-	begin("multiply"+f.suffix, fmt.Sprintf("func(out, x, y, c, next *%[1]s, mask *int32, "+
+	begin("multiply"+f.suffix+f.set, fmt.Sprintf("func(out, x, y, c, next *%[1]s, mask *int32, "+
 		"rows, cols, depth, ldo, ldx, ldy, ldc, panel, ahead, aheadStep, aheadTurn, ldn, nextRows, nextEach, flags int, alpha, beta %[1]s)", f.name))
 	s := strip{float: f, x: arg("x"), out: GP64(), c: GP64(), panel: GP64(), cols: GP64(), ldx: load("ldx"), ldy: load("ldy")}
+	if f.tileLines() > 1 {
+		s.gap, s.thirdGap = load("panel"), GP64()
+		LEAQ(Mem{Base: s.gap, Index: s.gap, Scale: 2}, s.thirdGap)
+	}
 
 	Label("strip")
 	MOVQ(arg("out"), s.out)
@@ -47,7 +51,6 @@ func (f float) multiply() {
 		CMPQ(arg("rows"), U8(rows))
 		unless(name+"_not", JL, func() {
 			s.sweep(name, rows)
-			JMP(LabelRef("next"))
 		})
 	}
 
@@ -71,26 +74,29 @@ func advanceStrip(pointer Op, stride string) {
 	ADDQ(step, pointer)
 }
 
-// sweep emits the whole tiles of a strip, and then its edge.
+// sweep emits the whole tiles of a strip, its edge, and a jump to the next strip.
 func (s strip) sweep(name string, rows int) {
-	while(name+"_whole", s.cols, 2*s.lanes(), func() {
+	while(name+"_whole", s.cols, s.perTile*s.lanes(), func() {
 		s.fetchNext(name)
-		tile{strip: s, name: name + "_whole", rows: rows, vectors: 2}.emit()
-		ADDQ(U8(2*vectorBytes), s.out)
-		ADDQ(arg("panel"), s.panel)
+		tile{strip: s, name: name + "_whole", rows: rows, across: s.perTile}.emit()
+		ADDQ(U32(s.tileBytes()), s.out)
+		for range s.tileLines() {
+			ADDQ(arg("panel"), s.panel)
+		}
 		TESTQ(U32(addScalars), arg("flags"))
-		unless(name+"_c_stays", JNZ, func() { ADDQ(U8(2*vectorBytes), s.c) })
+		unless(name+"_c_stays", JNZ, func() { ADDQ(U32(s.tileBytes()), s.c) })
 	})
 	TESTQ(s.cols, s.cols)
 	JZ(LabelRef("next"))
-	mask := YMM()
-	VMOVUPS(Mem{Base: load("mask")}, mask)
-	CMPQ(s.cols, U8(s.lanes()))
-	unless(name+"_narrow", JLE, func() {
-		tile{strip: s, name: name + "_wide", rows: rows, vectors: 2, mask: mask}.emit()
-		JMP(LabelRef("next"))
-	})
-	tile{strip: s, name: name + "_narrow", rows: rows, vectors: 1, mask: mask}.emit()
+	mask := s.loadMask(Mem{Base: load("mask")})
+	for across := s.perTile; across > 0; across-- {
+		edge := tile{strip: s, name: fmt.Sprint(name, "_edge", across), rows: rows, across: across, mask: mask}
+		CMPQ(s.cols, U8((across-1)*s.lanes()))
+		unless(edge.name+"_not", JLE, func() {
+			edge.emit()
+			JMP(LabelRef("next"))
+		})
+	}
 }
 
 // fetchNext prefetches a tile's columns of the strip's share of the next block of Y.
@@ -102,7 +108,9 @@ func (s strip) fetchNext(name string) {
 		ADDQ(s.out, at)
 		SUBQ(arg("out"), at)
 		repeat(name+"_fetch", rows, func() {
-			PREFETCHT1(Mem{Base: at})
+			for line := range s.tileLines() {
+				PREFETCHT1(Mem{Base: at, Disp: line * lineBytes})
+			}
 			ADDQ(arg("ldn"), at)
 		})
 	})

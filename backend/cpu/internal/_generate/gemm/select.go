@@ -66,7 +66,7 @@ func (f float) lead() {
 	begin("lead"+f.suffix, fmt.Sprintf(
 		"func(scores, leaders *byte, values *%s, rows, vectors, stride, first int, flip uint64) (sawNaN bool)", f.name))
 	scores, leaders, values, stride := load("scores"), load("leaders"), load("values"), load("stride")
-	flip, first, one, nans := YMM(), YMM(), constant(1), zeros(1)[0]
+	flip, first, one, nans := YMM(), YMM(), constant(1), f.zeros(1)[0]
 	VBROADCASTSD(arg("flip"), flip)
 	VMOVQ(arg("first"), first.AsX())
 	VPBROADCASTD(first.AsX(), first)

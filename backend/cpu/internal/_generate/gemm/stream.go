@@ -10,29 +10,29 @@ import (
 // streamDepth is the depth of a stream kernel.
 const streamDepth = 8
 
-// stream emits out += x·y, for a Y of whole panels that lie side by side. It takes
-// each panel through every strip of X before the next, so that Y is drawn from
+// stream emits out += x·y, for a Y in place of whole tiles. It takes each
+// tile's columns through every strip of X before the next, so that Y is drawn from
 // memory at an even rate, behind the arithmetic.
 func (f float) stream() {
-	begin("stream"+f.suffix, fmt.Sprintf("func(out, x, y *%s, rows, panels, ldo, ldx, ldy int)", f.name))
+	begin("stream"+f.suffix+f.set, fmt.Sprintf("func(out, x, y *%s, rows, tiles, ldo, ldx, ldy int)", f.name))
 	out, x := load("out"), GP64()
 	s := strip{float: f, out: GP64(), x: x, panel: load("y"), ldx: load("ldx"), ldy: load("ldy")}
-	repeat("panel", arg("panels"), func() {
+	repeat("tile", arg("tiles"), func() {
 		MOVQ(out, s.out)
 		MOVQ(arg("x"), x)
 		left := load("rows")
 		while("strip", left, mr, func() {
-			tile{strip: s, name: "strip", rows: mr, vectors: 2}.update()
+			tile{strip: s, name: "strip", rows: mr, across: f.perTile}.update()
 			advanceStrip(s.out, "ldo")
 			advanceStrip(x, "ldx")
 		})
 		for rows := mr - 1; rows > 0; rows-- {
 			name := fmt.Sprint("rows", rows)
 			CMPQ(left, U8(rows))
-			unless(name+"_not", JNE, tile{strip: s, name: name, rows: rows, vectors: 2}.update)
+			unless(name+"_not", JNE, tile{strip: s, name: name, rows: rows, across: f.perTile}.update)
 		}
-		ADDQ(U8(lineBytes), out)
-		ADDQ(U8(lineBytes), s.panel)
+		ADDQ(U32(f.tileBytes()), out)
+		ADDQ(U32(f.tileBytes()), s.panel)
 	})
 	end()
 }
@@ -42,7 +42,7 @@ func (t tile) update() {
 	t.start()
 	for p := range streamDepth {
 		if t.rows == mr {
-			PREFETCHT0(t.rowOfY(p).Offset(4 * lineBytes))
+			t.fetchY(p, 4)
 		}
 		t.step(p)
 	}

@@ -12,9 +12,9 @@ import (
 // tile is the micro-kernel for one shape.
 type tile struct {
 	strip
-	name          string
-	rows, vectors int
-	mask          Register // of the last vector; nil if it is whole
+	name         string
+	rows, across int      // across is the vectors in a row
+	mask         Register // of the last vector; nil if it is whole
 
 	sums         []VecVirtual
 	upper, lower Register // rows 0 and 3 of X
@@ -23,7 +23,7 @@ type tile struct {
 
 // start clears the sums, and points at the first terms.
 func (t *tile) start() {
-	t.sums = zeros(t.rows * t.vectors)
+	t.sums = t.zeros(t.rows * t.across)
 	t.upper, t.y = clone(t.x), clone(t.panel)
 	if t.rows > 3 {
 		t.lower = GP64()
@@ -41,7 +41,7 @@ func (t tile) emit() {
 	TESTQ(depth, depth)
 	unless(t.name+"_summed", JZ, func() {
 		repeat(t.name+"_step", depth, func() {
-			PREFETCHT0(Mem{Base: t.y, Disp: 8 * lineBytes})
+			t.fetchY(0, 8)
 			t.step(0)
 			t.advance(1)
 		})
@@ -53,36 +53,50 @@ func (t tile) emit() {
 func (t tile) unrolled(depth Register) {
 	CMPQ(depth, U8(64))
 	unless(t.name+"_shallow", JL, func() {
-		t.eachRow(t.out, "ldo", func(_ int, at Mem) {
+		lineEnds := func(_ int, at Mem) {
+			for line := range t.lines() {
+				PREFETCHT0(at.Offset((line+1)*lineBytes - 1))
+			}
+		}
+		t.eachRow(t.out, "ldo", func(row int, at Mem) {
 			PREFETCHT0(at)
-			PREFETCHT0(at.Offset(lineBytes - 1))
+			lineEnds(row, at)
 		})
-		t.eachRow(t.c, "ldc", func(_ int, at Mem) { PREFETCHT0(at.Offset(lineBytes - 1)) })
+		t.eachRow(t.c, "ldc", lineEnds)
 	})
 	// For each line of X that it uses, a tile prefetches one just ahead, as rows a
 	// power of two apart do not stay in L1. The last tile looks as far as it is told.
-	near, nearStep := GP64(), load("aheadStep")
+	near := GP64()
 	MOVQ(U32(2*lineBytes), near)
-	CMPQ(t.cols, U8(2*t.lanes()))
+	CMPQ(t.cols, U8(t.perTile*t.lanes()))
 	unless(t.name+"_early", JG, func() { MOVQ(arg("ahead"), near) })
 	ADDQ(t.upper, near)
-	// Each of the mr tiles before the last brings a row of the next strip to L2.
-	steps, far := lineBytes/t.size, clone(t.cols)
-	SHRQ(U8(bits.TrailingZeros(uint(steps))), far)
+	// The tiles before the last bring the next strip to L2, a few rows each.
+	steps, farRows, far := lineBytes/t.size, t.perTile/2, clone(t.cols)
+	SHRQ(U8(bits.TrailingZeros(uint(t.perTile*t.lanes()))), far)
 	SUBQ(U8(2), far)
+	IMUL3Q(U8(farRows), far, far)
 	CMPQ(far, U8(mr))
 	unless(t.name+"_fetches", JCS, func() { MOVQ(I32(-mr), far) })
 	ADDQ(U8(mr), far)
 	IMULQ(t.ldx, far)
+	ADDQ(t.upper, far)
 	while(t.name+"_line", depth, steps, func() {
 		for p := range steps {
+			if t.lines() > 1 {
+				t.fetchY(p, 4) // several panels at once outrun the processor's own prefetching
+			}
 			t.step(p)
 			if (p+1)*mr/steps > p*mr/steps {
 				PREFETCHT0(Mem{Base: near})
-				ADDQ(nearStep, near)
+				ADDQ(arg("aheadStep"), near)
 			}
 		}
-		PREFETCHT1(Mem{Base: t.upper, Index: far, Scale: 1})
+		PREFETCHT1(Mem{Base: far})
+		if farRows > 1 {
+			PREFETCHT1(Mem{Base: far, Index: t.ldx, Scale: 1})
+		}
+		ADDQ(U8(lineBytes), far)
 		ADDQ(arg("aheadTurn"), near)
 		t.advance(steps)
 	})
@@ -91,9 +105,9 @@ func (t tile) unrolled(depth Register) {
 // step adds the outer product of a column of X and a row of Y. It is number p since
 // the last advance.
 func (t tile) step(p int) {
-	y := make([]Register, t.vectors)
+	y := make([]Register, t.across)
 	for v := range y {
-		y[v] = t.read(t.rowOfY(p), v)
+		y[v] = t.load(t.inY(p, v*t.bytes), v)
 	}
 	for row := range t.rows {
 		at := Mem{Base: t.upper, Disp: p * t.size}
@@ -103,27 +117,46 @@ func (t tile) step(p int) {
 		if row%3 > 0 {
 			at.Index, at.Scale = t.ldx, uint8(row%3)
 		}
-		x := YMM()
+		x := t.vector()
 		t.broadcast(at, x)
 		for v := range y {
-			t.fma(x, y[v], t.sums[row*t.vectors+v])
+			t.fma(x, y[v], t.sums[row*t.across+v])
 		}
 	}
-	if p%2 == 1 {
+	if t.gap != nil {
+		ADDQ(t.ldy, t.y)
+	} else if p%2 == 1 {
 		LEAQ(Mem{Base: t.y, Index: t.ldy, Scale: 2}, t.y)
 	}
 }
 
-// rowOfY returns what step p reads. The pointer moves at every other step.
-func (t tile) rowOfY(p int) Mem {
-	if p%2 == 1 {
-		return Mem{Base: t.y, Index: t.ldy, Scale: 1}
+// inY returns a byte of the row that step p reads. An address has one index: where
+// no gap needs it, it lets the pointer move only at every other step.
+func (t tile) inY(p, offset int) Mem {
+	switch {
+	case t.gap != nil:
+		return []Mem{
+			{Base: t.y}, {Base: t.y, Index: t.gap, Scale: 1},
+			{Base: t.y, Index: t.gap, Scale: 2}, {Base: t.y, Index: t.thirdGap, Scale: 1},
+		}[offset/lineBytes]
+	case p%2 == 1:
+		return Mem{Base: t.y, Index: t.ldy, Scale: 1, Disp: offset}
 	}
-	return Mem{Base: t.y}
+	return Mem{Base: t.y, Disp: offset}
 }
 
+// fetchY prefetches what lies some lines after each that step p reads.
+func (t tile) fetchY(p, ahead int) {
+	for line := range t.lines() {
+		PREFETCHT0(t.inY(p, line*lineBytes).Offset(ahead * lineBytes))
+	}
+}
+
+// lines is how many panels of Y the tile reads.
+func (t tile) lines() int { return (t.across*t.bytes + lineBytes - 1) / lineBytes }
+
 func (t tile) advance(steps int) {
-	if steps%2 == 1 {
+	if t.gap == nil && steps%2 == 1 {
 		ADDQ(t.ldy, t.y)
 	}
 	ADDQ(U8(steps*t.size), t.upper)
@@ -148,7 +181,7 @@ func (t tile) finish() {
 		beta := t.splat(arg("beta"))
 		t.eachRow(t.c, "ldc", func(row int, at Mem) {
 			c := t.splat(at)
-			for _, sum := range t.sums[row*t.vectors:][:t.vectors] {
+			for _, sum := range t.sums[row*t.across:][:t.across] {
 				t.fma(c, beta, sum)
 			}
 		})
@@ -163,9 +196,9 @@ func (t tile) accumulate() {
 func (t tile) store() {
 	t.eachSum(t.out, "ldo", func(sum Register, row Mem, v int) {
 		if t.masked(v) {
-			t.maskMove(sum, t.mask, row.Offset(v*vectorBytes))
+			t.storeSome(sum, t.mask, row.Offset(v*t.bytes))
 		} else {
-			VMOVUPS(sum, row.Offset(v*vectorBytes))
+			VMOVUPS(sum, row.Offset(v*t.bytes))
 		}
 	})
 }
@@ -187,27 +220,30 @@ func (t tile) eachRow(start Register, stride string, body func(row int, at Mem))
 
 func (t tile) eachSum(start Register, stride string, body func(sum Register, row Mem, v int)) {
 	t.eachRow(start, stride, func(row int, at Mem) {
-		for v := range t.vectors {
-			body(t.sums[row*t.vectors+v], at, v)
+		for v := range t.across {
+			body(t.sums[row*t.across+v], at, v)
 		}
 	})
 }
 
-func (t tile) masked(v int) bool { return t.mask != nil && v == t.vectors-1 }
+func (t tile) masked(v int) bool { return t.mask != nil && v == t.across-1 }
 
 // read loads vector v of a row.
-func (t tile) read(row Mem, v int) Register {
-	r := YMM()
+func (t tile) read(row Mem, v int) Register { return t.load(row.Offset(v*t.bytes), v) }
+
+// load is read for a vector whose address is known.
+func (t tile) load(at Mem, v int) Register {
+	r := t.vector()
 	if t.masked(v) {
-		t.maskMove(row.Offset(v*vectorBytes), t.mask, r)
+		t.loadSome(at, t.mask, r)
 	} else {
-		VMOVUPS(row.Offset(v*vectorBytes), r)
+		VMOVUPS(at, r)
 	}
 	return r
 }
 
 func (f float) splat(at Mem) Register {
-	r := YMM()
+	r := f.vector()
 	f.broadcast(at, r)
 	return r
 }

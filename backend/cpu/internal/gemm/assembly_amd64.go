@@ -5,6 +5,7 @@ package gemm
 import (
 	"math"
 
+	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
 	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
@@ -13,24 +14,32 @@ import (
 // This file is the only caller of the assembly, and checks every bound for it.
 
 var (
-	single = assembly[float32]{multiplyF32, streamF32, dotF32, transposeF32, siftF32, leadF32}
-	double = assembly[float64]{multiplyF64, streamF64, dotF64, transposeF64, siftF64, leadF64}
+	avx2 = assembled(
+		&assembly[float32]{isa.AVX2, multiplyF32AVX2, streamF32AVX2, dotF32, transposeF32, siftF32, leadF32},
+		&assembly[float64]{isa.AVX2, multiplyF64AVX2, streamF64AVX2, dotF64, transposeF64, siftF64, leadF64})
+	avx512 = assembled(
+		&assembly[float32]{isa.AVX512, multiplyF32AVX512, streamF32AVX512, dotF32, transposeF32, siftF32, leadF32},
+		&assembly[float64]{isa.AVX512, multiplyF64AVX512, streamF64AVX512, dotF64, transposeF64, siftF64, leadF64})
+)
 
-	avx2 = kernelSets{
+func assembled(single *assembly[float32], double *assembly[float64]) kernelSets {
+	return kernelSets{
 		tensor.Float16:  single.kernels(inGroups(widenF16, widen[tensor.F16]), inGroups(narrowF16, narrow(tensor.NewF16))),
 		tensor.BFloat16: single.kernels(inGroups(widenBF16, widen[tensor.BF16]), inGroups(narrowBF16, narrow(tensor.NewBF16))),
 		tensor.Float32:  single.kernels(nil, nil),
 		tensor.Float64:  double.kernels(nil, nil),
 	}
-)
+}
 
+// vectorBytes is that of the kernels that only AVX2 has.
 const vectorBytes = 32
 
 // assembly is the generated functions for one type. Their strides are in bytes.
 type assembly[T float] struct {
+	set           isa.Set
 	multiplyTiles func(out, x, y, c, next *T, mask *int32,
 		rows, cols, depth, ldo, ldx, ldy, ldc, panel, ahead, aheadStep, aheadTurn, ldn, nextRows, nextEach, flags int, alpha, beta T)
-	streamPanels     func(out, x, y *T, rows, panels, ldo, ldx, ldy int)
+	streamTiles      func(out, x, y *T, rows, tiles, ldo, ldx, ldy int)
 	dotRows          func(out, x, y *T, mask *int32, rows, depth, ldy int)
 	transposeSquares func(dst, src *T, down, across, ldd, lds, ahead int)
 	siftGroups       func(hits *byte, values, bars *T, rows, groups int, keep, flip uint64, barPerRow bool)
@@ -50,10 +59,10 @@ func (v view[T]) start(rows, cols int) *T {
 	return &v.data[0]
 }
 
-var masks = [16]int32{-1, -1, -1, -1, -1, -1, -1, -1}
+var masks = [32]int32{-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}
 
-// lastMask returns the mask of the last vector in a run of n bytes.
-func lastMask(n int) *int32 { return &masks[(-n&(vectorBytes-1))/4] }
+// lastMask returns the mask of the last vector, of so many bytes, in a run of n bytes.
+func lastMask(n, vector int) *int32 { return &masks[len(masks)/2-((n-1)&(vector-1)+1)/4] }
 
 // farAhead is the bytes by which a prefetch must lead to hide a read of memory.
 const farAhead = 4096
@@ -79,25 +88,25 @@ func (a *assembly[T]) multiply(b *block[T]) {
 	// A strip of many tiles fetches the next strip of x as it goes. In a short one the
 	// last tile does: a line from each row in turn, or in the order of memory if x is
 	// contiguous.
-	ldx := b.x.stride * size
+	ldx, tile := b.x.stride*size, tiles[a.set]
 	ahead, step, turn := mr*ldx, ldx, lineBytes-mr*ldx
 	if b.x.stride == b.depth {
 		ahead, step, turn = max(ahead, farAhead), lineBytes, 0
 	}
-	if b.cols*size >= (mr+1)*lineBytes {
+	if b.cols*size >= (mr/(tile.vectors/2)+1)*tile.bytes() {
 		ahead = 2 * lineBytes
 	}
-	a.multiplyTiles(out, x, y, c, next, lastMask(b.cols*size), b.rows, b.cols, b.depth,
+	a.multiplyTiles(out, x, y, c, next, lastMask(b.cols*size, tile.vectorBytes), b.rows, b.cols, b.depth,
 		b.out.stride*size, ldx, b.y.stride*size, ldc*size, b.panel*size, ahead, step, turn,
 		b.next.stride*size, b.nextRows, ceilDiv(b.nextRows, ceilDiv(b.rows, mr)), int(b.steps), b.alpha, b.beta)
 }
 
 func (a *assembly[T]) stream(b *block[T]) {
 	size := sizeOf[T]()
-	width := lineBytes / size
+	width := tiles[a.set].bytes() / size
 	whole := b.cols / width * width
 	if whole > 0 {
-		a.streamPanels(b.out.start(b.rows, whole), b.x.start(b.rows, streamDepth), b.y.start(streamDepth, whole),
+		a.streamTiles(b.out.start(b.rows, whole), b.x.start(b.rows, streamDepth), b.y.start(streamDepth, whole),
 			b.rows, whole/width, b.out.stride*size, b.x.stride*size, b.y.stride*size)
 	}
 	if whole < b.cols {
@@ -109,7 +118,7 @@ func (a *assembly[T]) stream(b *block[T]) {
 
 func (a *assembly[T]) dot(out, x []T, y view[T]) {
 	size := sizeOf[T]()
-	a.dotRows(&out[0], &x[0], y.start(len(out), len(x)), lastMask(len(x)*size), len(out), len(x), y.stride*size)
+	a.dotRows(&out[0], &x[0], y.start(len(out), len(x)), lastMask(len(x)*size, vectorBytes), len(out), len(x), y.stride*size)
 }
 
 func packAVX2[T float](dst []T, panel int, src view[T], rows, panels int) {
