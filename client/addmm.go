@@ -7,11 +7,12 @@ import (
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// AddMM returns alpha·a·b + beta·c, for floating types.
+// AddMM returns alpha·a·b + beta·c, for floating and complex types.
 //
-// a is m×k and b is k×n; either may be a vector, as in NumPy's matmul. Pass
-// a.T() for a transpose, which copies nothing. The options are [Alpha], [Plus],
-// [Beta] and [TF32].
+// a is m×k and b is k×n. As in NumPy's matmul, either may be a vector, and axes
+// before the last two are batches that broadcast. One may be sparse, and the result
+// is dense. Pass a.T() or [Transposed](a) for a transpose, which copies nothing.
+// The options are [Alpha], [Plus], [Beta] and [TF32].
 func (c *Client) AddMM(ctx context.Context, a, b Operand, options ...CallOption) (*tensor.Dense, error) {
 	return c.dense(ctx, addMM(a, b), options)
 }

@@ -1,15 +1,15 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
+	"github.com/linalgd/linalgd/client/internal/balance"
 	"github.com/linalgd/linalgd/internal/wire"
 )
 
@@ -18,24 +18,44 @@ import (
 type call struct {
 	client   *Client
 	request  *request
+	route    *balance.Route
 	progress func(done, total int64)
 
 	stats       Stats
 	done, total int // bytes in chunks, both ways
 }
 
-func (c *call) attempt(ctx context.Context) error {
-	c.stats, c.done = Stats{Attempts: c.stats.Attempts + 1, BytesSent: int64(c.request.inline)}, 0
-	if c.request.awaitsReady() || c.request.resultBytes() > wire.MaxInlineResults {
-		return c.stream(ctx)
+// perform makes the call's attempts, and fills in the statistics however it ends.
+func (c *Client) perform(ctx context.Context, r *request, s *settings) error {
+	call := call{client: c, request: r, route: balance.NewRoute(ctx, s.affinity), progress: s.progress}
+	if s.background {
+		ctx = metadata.AppendToOutgoingContext(ctx, wire.PriorityKey, wire.Background)
 	}
-	return c.exchange(ctx)
+	err := c.retryOn(ctx, call.route, call.attempt)
+	if s.stats != nil {
+		*s.stats = call.stats
+	}
+	return err
 }
 
-// exchange makes a call that is one message each way.
+func (c *call) attempt(ctx context.Context) error {
+	c.stats, c.done = Stats{Attempts: c.stats.Attempts + 1, BytesSent: int64(c.request.inline)}, 0
+	defer func() { c.stats.Replica = c.route.Last() }()
+	send := c.exchange
+	if c.request.awaitsReady() || c.request.resultBytes() > wire.MaxInlineResults {
+		send = c.stream
+	}
+	if err := send(ctx); err != nil {
+		return blameAge(err, wire.Needs(c.request.chain)...)
+	}
+	return nil
+}
+
+// exchange makes a call that is one message each way. On the wire that is a stream
+// like any other, but gRPC spends no goroutine on watching it.
 func (c *call) exchange(ctx context.Context) error {
 	var response wire.Response
-	if err := c.client.replicas.exchange(ctx, c.request.method, c.request.header, &response); err != nil {
+	if err := c.client.conn.Invoke(ctx, c.request.method, c.request.header, &response); err != nil {
 		return err
 	}
 	var sink wire.Sink
@@ -45,11 +65,13 @@ func (c *call) exchange(ctx context.Context) error {
 	return badReply("it lacks a result's bytes")
 }
 
+var bothWays = &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}
+
 // stream makes a call that may have chunks.
 func (c *call) stream(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := c.client.replicas.open(ctx, c.request.method)
+	stream, err := c.client.conn.NewStream(ctx, bothWays, c.request.method)
 	if err != nil {
 		return err
 	}
@@ -68,28 +90,6 @@ func (c *call) stream(ctx context.Context) error {
 	return c.download(stream)
 }
 
-func (c *call) upload(stream grpc.ClientStream) error {
-	var response wire.Response
-	if err := stream.RecvMsg(&response); err != nil {
-		return err
-	}
-	if response.GetReady() == nil {
-		return badReply("it does not start with ready")
-	}
-	var source wire.Source
-	source.Add(c.request.streamed...)
-	for _, digest := range response.GetReady().GetMissing() {
-		i := slices.IndexFunc(c.request.residents, func(r resident) bool { return bytes.Equal(r.digest[:], digest) })
-		if i < 0 {
-			return badReply("it asks for a digest that the call did not name")
-		}
-		source.Add(c.request.residents[i].Parts...)
-	}
-	c.stats.BytesSent += int64(source.Len())
-	c.total = source.Len() + c.request.resultBytes()
-	return source.Send(stream, c.moved)
-}
-
 func (c *call) download(stream grpc.ClientStream) error {
 	var response wire.Response
 	if err := stream.RecvMsg(&response); err != nil {
@@ -103,6 +103,7 @@ func (c *call) download(stream grpc.ClientStream) error {
 		c.moved(0)
 	}
 	err := sink.Receive(stream, c.moved)
+	c.stats.BytesReceived -= int64(sink.Len())
 	if malformed, ok := errors.AsType[*wire.Error](err); ok {
 		return badReply(malformed.Message)
 	}
@@ -122,6 +123,7 @@ func (c *call) accept(header *wire.ResultHeader, sink *wire.Sink) error {
 		c.stats.BytesReceived += int64(len(out.value.Data))
 	}
 	c.stats.Device, c.stats.BatchSize = header.GetDevice(), int(header.GetBatchSize())
+	c.stats.Rounds = int(header.GetRounds())
 	c.stats.Receive = time.Duration(header.GetReceiveNanos())
 	c.stats.Queue = time.Duration(header.GetQueueNanos())
 	c.stats.Compute = time.Duration(header.GetComputeNanos())
@@ -129,6 +131,7 @@ func (c *call) accept(header *wire.ResultHeader, sink *wire.Sink) error {
 }
 
 func (c *call) moved(n int) {
+	c.route.Progressed()
 	if c.done += n; c.progress != nil {
 		c.progress(int64(c.done), int64(c.total))
 	}

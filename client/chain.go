@@ -21,14 +21,16 @@ type Chain struct {
 	inputs  []input
 	links   []op.Link
 	results [][]op.Spec // of each link
+	loop    loop
 
 	err error // of the last link, which is where building stopped
 }
 
 // input is a tensor that the caller holds, or a stored one.
 type input struct {
-	tensor tensor.Tensor
-	stored *origin
+	tensor   tensor.Tensor
+	stored   *origin
+	variable Variable // that it starts, if any
 }
 
 // operation is one use of an operation, which its options fill in.
@@ -37,14 +39,27 @@ type operation interface {
 	build() (op.Op, []Operand, error)
 }
 
+// Len returns the number of steps.
+func (c *Chain) Len() int { return len(c.links) }
+
 // Err returns the first mistake made in building the chain, an [ErrInvalid].
 func (c *Chain) Err() error {
 	if c.err == nil {
 		return nil
 	}
-	last := len(c.links) - 1
-	return invalid(op.StepError(c.links[last].Op, last, len(c.links), c.err))
+	return invalid(op.Chain{Links: c.links}.StepError(len(c.links)-1, c.err))
 }
+
+// plain appends a step that takes no options.
+func (c *Chain) plain(o op.Op, operands ...Operand) Ref { return c.step(&fixed{o, operands, nil}, nil) }
+
+type fixed struct {
+	op       op.Op
+	operands []Operand
+	err      error
+}
+
+func (o *fixed) build() (op.Op, []Operand, error) { return o.op, o.operands, o.err }
 
 func (c *Chain) step(o operation, options []CallOption) Ref {
 	ref, _ := c.append(o, 0, options)
@@ -53,14 +68,14 @@ func (c *Chain) step(o operation, options []CallOption) Ref {
 
 // append adds a step whose options may also be those of the extra scope.
 func (c *Chain) append(o operation, extra scope, options []CallOption) (Ref, *settings) {
-	if c.err != nil {
-		return Ref{}, nil
-	}
 	s, err := gather(o, forStep|extra, options)
 	built, operands, mistake := o.build()
+	if operands = c.permuteBatches(operands); c.err != nil {
+		return Ref{}, nil
+	}
 	link := op.Link{Op: built, Operands: make([]op.Ref, len(operands))}
 	var results []op.Spec
-	if err = cmp.Or(err, mistake); err == nil {
+	if err = cmp.Or(op.CheckLength(len(c.links)+1), err, mistake); err == nil {
 		results, err = c.check(link, operands)
 	}
 	c.links, c.results, c.err = append(c.links, link), append(c.results, results), err
@@ -69,6 +84,9 @@ func (c *Chain) append(o operation, extra scope, options []CallOption) (Ref, *se
 
 // check fills in a link's operands, and describes its results.
 func (c *Chain) check(link op.Link, operands []Operand) (results []op.Spec, err error) {
+	if operands, err = typeScalars(link.Op, operands); err != nil {
+		return nil, err
+	}
 	specs := make([]op.Spec, len(operands))
 	for i, operand := range operands {
 		if link.Operands[i], specs[i], err = c.resolve(operand); err != nil {
@@ -95,12 +113,22 @@ func (c *Chain) resolve(operand Operand) (op.Ref, op.Spec, error) {
 			return op.Ref{}, op.Spec{}, errors.New("a Stored must come from Resident or Preloaded")
 		}
 		return op.Ref{Index: c.input(input{stored: o.origin}), Transpose: o.transposed}, o.spec(), o.origin.err
+	case Variable:
+		in, spec, err := o.input()
+		if err != nil {
+			return op.Ref{}, spec, err
+		}
+		return op.Ref{Index: c.input(in)}, spec, nil
+	case transposed:
+		ref, spec, err := c.resolve(o.x)
+		ref.Transpose = !ref.Transpose
+		return ref, spec.T(), err
 	}
 	spec, err := describe(operand)
 	if err != nil {
 		return op.Ref{}, spec, err
 	}
-	if i := slices.IndexFunc(c.inputs, func(in input) bool { return transposes(in.tensor, operand) }); i >= 0 {
+	if i := slices.IndexFunc(c.inputs, func(in input) bool { return in.variable.start == nil && transposes(in.tensor, operand) }); i >= 0 {
 		return op.Ref{Index: i, Transpose: true}, spec, nil
 	}
 	return op.Ref{Index: c.input(input{tensor: operand})}, spec, nil
@@ -168,9 +196,9 @@ func (r Ref) DType() tensor.DType { return r.spec().DType }
 func (r Ref) Shape() tensor.Shape { return slices.Clone(r.spec().Shape) }
 
 // IsSparse reports whether the result is a sparse matrix.
-func (r Ref) IsSparse() bool { return r.spec().Layout == op.CSR }
+func (r Ref) IsSparse() bool { return r.spec().IsSparse() }
 
-// T returns a dense result with its axes reversed, as an operand.
+// T returns the result with its axes reversed, as an operand.
 func (r Ref) T() Ref {
 	r.ref.Transpose = !r.ref.Transpose
 	return r

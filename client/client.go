@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 
 	"google.golang.org/grpc"
+
+	"github.com/linalgd/linalgd/client/internal/balance"
 )
 
 // Client calls one linalgd or balances over several. It is safe for concurrent
@@ -25,7 +27,9 @@ type Client struct {
 	target   string
 	attempts int
 	closed   atomic.Bool
-	replicas replicas
+	budget   retryBudget
+	roster   balance.Roster
+	conn     *grpc.ClientConn
 }
 
 // Option configures a [Client].
@@ -56,12 +60,15 @@ func WithTLS(tlsConfig *tls.Config) Option {
 }
 
 // WithAttempts sets how often a call is tried before it fails; 1 turns retries
-// off. The default of 8 spans about 3 seconds of pauses.
+// off. The default of 8 spans about 3 seconds of pauses. Calls with under two
+// seconds left also share a budget for retries after [ErrBusy]: one for every ten
+// calls that succeed. Once it is spent, a refused call fails near its deadline.
 func WithAttempts(n int) Option { return func(c *config) { c.attempts = n } }
 
-// WithDialOptions adds gRPC settings, such as a tracing handler or a dialer.
+// WithDialOptions adds gRPC settings, such as a dialer, or OpenTelemetry's stats
+// handler, which joins the server's spans to the caller's trace.
 // An interceptor must come in both forms, unary and stream, to see every call, and
-// the types of the messages that it sees are private.
+// the types of the messages that it sees may change.
 func WithDialOptions(options ...grpc.DialOption) Option {
 	return func(c *config) { c.dial = append(c.dial, options...) }
 }
@@ -71,7 +78,7 @@ func WithDialOptions(options ...grpc.DialOption) Option {
 //
 // The target is "host:port", "unix:PATH", any other gRPC target, or a
 // comma-separated list of "host:port". Of the list, or of all that the name
-// resolves to, each call draws four healthy addresses and takes the least busy.
+// resolves to, each call takes the least busy of the healthy addresses.
 func New(target string, options ...Option) (*Client, error) {
 	cfg := config{attempts: 8}
 	for _, option := range options {
@@ -80,15 +87,15 @@ func New(target string, options ...Option) (*Client, error) {
 	if cfg.attempts < 1 {
 		return nil, fmt.Errorf("client: attempts is %d, and must be at least 1", cfg.attempts)
 	}
-	replicas, err := dialReplicas(target, cfg)
+	conn, err := dial(target, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("client: %w", err)
 	}
-	return &Client{target: target, attempts: cfg.attempts, replicas: replicas}, nil
+	return &Client{target: target, attempts: cfg.attempts, conn: conn}, nil
 }
 
 // Close ends the connections. Calls in flight fail.
 func (c *Client) Close() error {
 	c.closed.Store(true)
-	return c.replicas.close()
+	return c.conn.Close()
 }

@@ -160,7 +160,7 @@ func TestMistakesAreNamedBeforeAnythingIsSent(t *testing.T) {
 		"the option Into does not apply":            run(func(h *client.Chain) client.Ref { return h.Exp(x, client.Into(x)) }),
 		"only index_reduce chooses values":          run(func(h *client.Chain) client.Ref { return h.Exp(x).Values() }),
 		"another chain":                             run(func(h *client.Chain) client.Ref { return h.Exp(new(client.Chain).Exp(x)) }),
-		"cannot be transposed":                      run(func(h *client.Chain) client.Ref { return h.Add(h.Add(sparse, sparse).T(), sparse) }),
+		"sparse and transposed":                     run(func(h *client.Chain) client.Ref { return h.Add(h.Add(sparse, sparse).T(), sparse) }),
 		"strides [1 1]":                             failure(c.Exp(ctx, must(tensor.Zeros(tensor.Float32, 2, 2)), client.Into(must(tensor.Strided(make([]float32, 3), tensor.Shape{2, 2}, 1, 1))))),
 		"would overwrite an earlier one": func() error {
 			var h client.Chain
@@ -180,6 +180,20 @@ func TestMistakesAreNamedBeforeAnythingIsSent(t *testing.T) {
 }
 
 // New does not connect, so none of these targets is contacted.
+func TestErrReportsTheStepPastTheLimit(t *testing.T) {
+	var chain client.Chain
+	last := chain.Exp(must(tensor.Zeros(tensor.Float32)))
+	for range 255 {
+		last = chain.Exp(last)
+	}
+	if err := chain.Err(); err != nil {
+		t.Fatal(err)
+	}
+	if chain.Exp(last); !errors.Is(chain.Err(), client.ErrInvalid) {
+		t.Errorf("after 257 steps the error is %v", chain.Err())
+	}
+}
+
 func TestATokenTravelsInClearTextOnlyOnThisHost(t *testing.T) {
 	token := client.WithToken("secret")
 	for target, local := range map[string]bool{

@@ -11,24 +11,17 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	_ "google.golang.org/grpc/balancer/leastrequest" // registers the policy
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-	_ "google.golang.org/grpc/health" // lets the balancer watch health
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
+	"github.com/linalgd/linalgd/client/internal/balance"
 	"github.com/linalgd/linalgd/internal/wire"
 )
 
-// Service configs, in gRPC's JSON.
-const (
-	leastRequest  = `{"loadBalancingConfig": [{"least_request_experimental": {"choiceCount": 4}}], "healthCheckConfig": {"serviceName": ""}}`
-	firstToAnswer = `{"loadBalancingConfig": [{"` + plainPickFirst + `": {"shuffleAddressList": true}}]}`
-)
-
-func dial(target string, cfg config, policy string) (*grpc.ClientConn, error) {
+func dial(target string, cfg config) (*grpc.ClientConn, error) {
 	addresses := strings.Split(target, ",")
 	for i := range addresses {
 		addresses[i] = strings.TrimSpace(addresses[i])
@@ -45,7 +38,7 @@ func dial(target string, cfg config, policy string) (*grpc.ClientConn, error) {
 	}
 	options = append(options, wire.DialOptions()...)
 	options = append(options,
-		grpc.WithDefaultServiceConfig(policy),
+		grpc.WithDefaultServiceConfig(balance.ServiceConfig),
 		grpc.WithDisableServiceConfig(), // no TXT lookup, which can hold up the first call
 		// A restarted replica is back in use within seconds, not gRPC's two minutes.
 		grpc.WithConnectParams(grpc.ConnectParams{

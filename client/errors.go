@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -19,9 +20,15 @@ var (
 	// ErrTooLarge is a call that can never fit the server's memory, or that did
 	// not fit the GPU it insisted on.
 	ErrTooLarge = errors.New("call too large")
+	// ErrTooLong is a call that the server ended at its limit on a call's time.
+	ErrTooLong = errors.New("call took too long")
 	// ErrNoDevice is a call that no permitted device of the server can run.
 	ErrNoDevice = errors.New("no suitable device")
-	// ErrBusy is a server that had no room through every retry. Later it may.
+	// ErrOldReplica is a call that uses something newer than the replicas that it
+	// tried. During a rollout it may succeed later.
+	ErrOldReplica = errors.New("replica too old for the call")
+	// ErrBusy is a server that had no room, or could not have met the call's
+	// deadline, through every retry. Later it may.
 	ErrBusy = errors.New("server busy")
 	// ErrUnavailable is a call that reached no working server through every retry.
 	ErrUnavailable = errors.New("server unavailable")
@@ -37,7 +44,9 @@ var kinds = map[wire.Reason]error{
 	wire.UnknownName:     ErrNotFound,
 	wire.TooLarge:        ErrTooLarge,
 	wire.DeviceMemory:    ErrTooLarge,
+	wire.TooLong:         ErrTooLong,
 	wire.NoDevice:        ErrNoDevice,
+	wire.OldReplica:      ErrOldReplica,
 	wire.Busy:            ErrBusy,
 	wire.Stalled:         ErrUnavailable,
 	wire.Unavailable:     ErrUnavailable,
@@ -60,6 +69,18 @@ func (e callError) Unwrap() error {
 func (e callError) GRPCStatus() *status.Status { return e.cause.GRPCStatus() }
 
 func invalid(err error) error { return callError{wire.Errorf(wire.Invalid, "%v", err)} }
+
+// blameAge gives the reason OldReplica to the failure of a call that needs more than
+// the first release has, if it came from a replica that cannot say so itself: gRPC
+// refuses an unknown method, and the first release takes an unknown step for a mistake.
+func blameAge(err error, needs ...string) error {
+	s := status.Convert(err)
+	e := wire.FromStatus(s)
+	if len(needs) > 0 && (e.Reason == "" && s.Code() == codes.Unimplemented || e.Reason == wire.Invalid && e.FirstRelease) {
+		return wire.Errorf(wire.OldReplica, "this replica is older than the caller, whose call needs %s", strings.Join(needs, ", "))
+	}
+	return err
+}
 
 // explain gives a reason to an attempt's failure, wherever it arose.
 func (c *Client) explain(err error) *wire.Error {

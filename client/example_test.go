@@ -7,7 +7,7 @@ import (
 	"log"
 
 	"github.com/linalgd/linalgd/client"
-	"github.com/linalgd/linalgd/internal/embedded"
+	"github.com/linalgd/linalgd/server/embedded"
 	"github.com/linalgd/linalgd/tensor"
 )
 

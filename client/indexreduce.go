@@ -5,13 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// Kind is which element IndexReduce chooses.
+// Kind is which element IndexReduce chooses, or how Reduce combines them.
 type Kind string
 
 // The kinds. First and Last need [Where].
@@ -61,7 +60,7 @@ var (
 //
 // An index is the row-major position inside its slice. Ties go to the lowest
 // index, NaN wins unless it is skipped, and −1 means that nothing was chosen.
-// The options are [Axes], [KeepDims], [Top], [SkipNaN], [Int32Indices],
+// The options are [Axes], [KeepDims], [Top], [Among], [SkipNaN], [Int32Indices],
 // [WithValues], [Where], [Against] and [Eps].
 func (c *Client) IndexReduce(ctx context.Context, x Operand, kind Kind, options ...CallOption) (*tensor.Dense, error) {
 	return c.dense(ctx, indexReduce(x, kind), options)
@@ -75,72 +74,64 @@ func (c *Chain) IndexReduce(x Operand, kind Kind, options ...CallOption) Ref {
 	return c.step(indexReduce(x, kind), options)
 }
 
-type reduction struct {
+type indexReduction struct {
 	op.IndexReduce
-	x   Operand
-	err error // the first mistake among the kind and the options
+	reducedAxes
+	x, mask Operand
+	err     error // the first mistake among the kind and the options
 }
 
-func indexReduce(x Operand, kind Kind) *reduction {
-	o := &reduction{x: x}
+func indexReduce(x Operand, kind Kind) *indexReduction {
+	o := &indexReduction{x: x}
 	o.Where.Eps = op.DefaultEps
-	o.Kind = op.Kind(number(o, "kind", reduceKinds, kind))
+	n, err := numberOf("kind", reduceKinds, kind)
+	o.Kind, o.err = op.Kind(n), err
 	return o
 }
 
-// number returns the protocol's number for a name, or notes the mistake.
-func number[T ~string](o *reduction, what string, allowed []T, name T) int {
-	i := slices.Index(allowed, name)
-	if i < 0 {
-		o.fail(fmt.Errorf("the %s %q is not one of %v", what, name, allowed))
-	}
-	return i + 1
-}
+func (o *indexReduction) fail(err error) { o.err = cmp.Or(o.err, err) }
 
-func (o *reduction) fail(err error) { o.err = cmp.Or(o.err, err) }
-
-func (o *reduction) build() (op.Op, []Operand, error) {
+func (o *indexReduction) build() (op.Op, []Operand, error) {
 	if w := o.Where; w.Condition == 0 && (w.Value != nil || w.Eps != op.DefaultEps) {
 		o.fail(errors.New("a value or a tolerance needs a condition"))
+	}
+	o.Axes, o.KeepDims = o.axes, o.keepDims
+	if o.Among {
+		return o.IndexReduce, []Operand{o.x, o.mask}, o.err
 	}
 	return o.IndexReduce, []Operand{o.x}, o.err
 }
 
-// Axes names the axes that IndexReduce reduces; negative ones count from the
-// end. The default is all.
-func Axes(axes ...int) CallOption {
-	return parameter("Axes", func(o *reduction) { o.Axes = slices.Clone(axes) })
-}
-
-// KeepDims keeps IndexReduce's reduced axes, with length 1.
-func KeepDims() CallOption {
-	return parameter("KeepDims", func(o *reduction) { o.KeepDims = true })
-}
-
 // Top gives IndexReduce's result a last axis of k indices, best first.
 func Top(k int) CallOption {
-	return parameter("Top", func(o *reduction) {
+	return parameter("Top", func(o *indexReduction) {
 		if o.Top = k; k < 1 {
 			o.fail(fmt.Errorf("top is %d, and must be at least 1", k))
 		}
 	})
 }
 
+// Among lets IndexReduce choose only where a bool mask, which broadcasts to x, is
+// true. Places that nothing fills get the index −1.
+func Among(mask Operand) CallOption {
+	return parameter("Among", func(o *indexReduction) { o.Among, o.mask = true, mask })
+}
+
 // SkipNaN stops NaN from being chosen by Max, Min, AbsMax and AbsMin.
 func SkipNaN() CallOption {
-	return parameter("SkipNaN", func(o *reduction) { o.SkipNaN = true })
+	return parameter("SkipNaN", func(o *indexReduction) { o.SkipNaN = true })
 }
 
 // Int32Indices makes IndexReduce's indices int32, not int64.
 func Int32Indices() CallOption {
-	return parameter("Int32Indices", func(o *reduction) { o.Int32 = true })
+	return parameter("Int32Indices", func(o *indexReduction) { o.Int32 = true })
 }
 
 // WithValues sets *values to the elements that [Client.IndexReduce] chose. In a
 // chain, use [Ref.Values].
 func WithValues(values **tensor.Dense) CallOption {
 	return CallOption{"WithValues", forMethod, func(s *settings) error {
-		if _, ok := s.step.(*reduction); !ok {
+		if _, ok := s.step.(*indexReduction); !ok {
 			return misplaced("WithValues")
 		}
 		s.values = values
@@ -150,8 +141,10 @@ func WithValues(values **tensor.Dense) CallOption {
 
 // Where gives First and Last their condition.
 func Where(condition Condition) CallOption {
-	return parameter("Where", func(o *reduction) {
-		o.Where.Condition = op.Condition(number(o, "condition", conditions, condition))
+	return parameter("Where", func(o *indexReduction) {
+		n, err := numberOf("condition", conditions, condition)
+		o.Where.Condition = op.Condition(n)
+		o.fail(err)
 	})
 }
 
@@ -165,10 +158,10 @@ func Against[T int | int64 | uint64 | float32 | float64](v T) CallOption {
 	case float32:
 		value = float64(v)
 	}
-	return parameter("Against", func(o *reduction) { o.Where.Value = value })
+	return parameter("Against", func(o *indexReduction) { o.Where.Value = value })
 }
 
 // Eps is the tolerance of Near and NotNear. The default is 1e-5.
 func Eps(eps float64) CallOption {
-	return parameter("Eps", func(o *reduction) { o.Where.Eps = eps })
+	return parameter("Eps", func(o *indexReduction) { o.Where.Eps = eps })
 }

@@ -12,6 +12,8 @@ type Info struct {
 	Version   string
 	Devices   []DeviceInfo
 	Preloaded map[string]Stored // by name
+	// Capabilities names what the replica can do, such as "addmm" or "reduce_sum".
+	Capabilities []string
 
 	MemoryLimit int64 // the bytes that operands, results, scratch and resident tensors may take
 	MaxSteps    int   // in a chain
@@ -29,8 +31,8 @@ type DeviceInfo struct {
 // Info describes whichever replica answers.
 func (c *Client) Info(ctx context.Context) (*Info, error) {
 	var response wire.InfoResponse
-	err := c.retry(ctx, func() error {
-		return c.replicas.exchange(ctx, pb.Linalg_Info_FullMethodName, new(wire.InfoRequest), &response)
+	err := c.retry(ctx, func(ctx context.Context) error {
+		return c.conn.Invoke(ctx, pb.Linalg_Info_FullMethodName, new(wire.InfoRequest), &response)
 	})
 	if err != nil {
 		return nil, err
@@ -40,6 +42,9 @@ func (c *Client) Info(ctx context.Context) (*Info, error) {
 		Preloaded:   map[string]Stored{},
 		MemoryLimit: response.GetMemoryLimit(),
 		MaxSteps:    int(response.GetMaxSteps()),
+	}
+	if info.Capabilities = response.GetCapabilities(); len(info.Capabilities) == 0 {
+		info.Capabilities = wire.FirstRelease()
 	}
 	for _, d := range response.GetDevices() {
 		info.Devices = append(info.Devices, DeviceInfo{

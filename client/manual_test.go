@@ -10,7 +10,7 @@ import (
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// The Go that README.md and docs/sdk.md show is copied from this file.
+// The Go that docs/sdk.md shows is copied from this file.
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -73,5 +73,29 @@ func TestManualViews(t *testing.T) {
 	expect(t, y, 11.0, 23, 23, 51)
 	if _, err := c.Exp(ctx, a, client.Top(1)); !errors.Is(err, client.ErrInvalid) {
 		t.Errorf("an option that does not fit gave %v", err)
+	}
+}
+
+func TestManualLoop(t *testing.T) {
+	c, ctx := linalgtest.New(t), t.Context()
+	a, start := client.Resident(must(tensor.New([]float64{2, 0, 0, 1}, 2, 2))), must(tensor.New([]float64{1, 1}, 2))
+
+	// The power method.
+	var chain client.Chain
+	x := client.NewVariable(start)
+	y := chain.AddMM(a, x)
+	next := chain.Divide(y, chain.Sqrt(chain.AddMM(y, y)))
+	change := chain.Reduce(chain.Abs(chain.Subtract(next, x)), client.Max)
+
+	chain.Repeat(1000)
+	chain.Carry(x, next)
+	chain.Until(chain.Less(change, client.Scalar(1e-9)))
+	results, err := c.Run(ctx, &chain, next)
+
+	if err != nil {
+		t.Fatal(err)
+	}
+	if v := must(tensor.Values[float64](results[0].Dense)); v[0] != 1 || v[1] > 1e-8 || v[1] < 1e-10 {
+		t.Errorf("the eigenvector is %v", v)
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/linalgd/linalgd/client/internal/hook"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/wire"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// Operand is a dense or sparse tensor of package tensor, a [Stored] tensor, or,
-// inside a [Chain], a [Ref].
+// Operand is a dense or sparse tensor of package tensor, a [Stored] tensor, a
+// [Scalar], a [Transposed] operand or, inside a [Chain], a [Ref] or a [Variable].
 type Operand interface{ tensor.Tensor }
 
 // Stored is a tensor that lives on the server, from [Resident] or
@@ -35,12 +36,23 @@ type origin struct {
 type resident struct {
 	wire.Packed
 	digest wire.Digest
+	read   func(send func([]byte) error) error // in place of Parts, for a [hook.Lazy]
+}
+
+func (r resident) message() *wire.Tensor {
+	t := wire.EncodeSpec(r.Spec)
+	t.Source, t.Resumable = &wire.SourceDigest{Digest: r.digest[:]}, true
+	return t
 }
 
 // Resident names t by its content. A call then uploads it only to a replica
 // that lacks it, so restarts and evictions need no care. t is hashed once, on
 // first use, and must not change afterwards. Make one Stored and keep it.
 func Resident(t tensor.Tensor) Stored {
+	if lazy, ok := t.(*hook.Lazy); ok {
+		r := resident{wire.Packed{Spec: lazy.Spec}, lazy.Digest, lazy.Read}
+		return Stored{origin: &origin{spec: lazy.Spec, hashed: func() (resident, error) { return r, nil }}}
+	}
 	o := new(origin)
 	o.spec, o.err = describe(t)
 	o.hashed = sync.OnceValues(func() (resident, error) {
@@ -48,7 +60,7 @@ func Resident(t tensor.Tensor) Stored {
 		if err != nil {
 			return resident{}, err
 		}
-		return resident{packed, packed.Digest()}, nil
+		return resident{Packed: packed, digest: packed.Digest()}, nil
 	})
 	return Stored{origin: o}
 }
@@ -81,21 +93,26 @@ func (s Stored) DType() tensor.DType { return s.spec().DType }
 func (s Stored) Shape() tensor.Shape { return slices.Clone(s.spec().Shape) }
 
 // IsSparse reports whether the tensor is a sparse matrix.
-func (s Stored) IsSparse() bool { return s.spec().Layout == op.CSR }
+func (s Stored) IsSparse() bool { return s.spec().IsSparse() }
 
-// T returns a dense tensor with its axes reversed. It shares the server's copy.
+// T returns the tensor with its axes reversed. It shares the server's copy.
 func (s Stored) T() Stored { return Stored{s.origin, !s.transposed} }
 
 func transposeIf(transpose bool, s op.Spec) op.Spec {
-	if transpose && s.Layout != op.CSR { // a sparse transpose is refused when the chain is compiled
+	if transpose {
 		return s.T()
 	}
 	return s
 }
 
+func isNil(t tensor.Tensor) bool {
+	v := reflect.ValueOf(t)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
 // describe returns what a step needs to know of a tensor that the caller holds.
 func describe(t tensor.Tensor) (op.Spec, error) {
-	if v := reflect.ValueOf(t); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+	if isNil(t) {
 		return op.Spec{}, errors.New("an operand is nil")
 	}
 	s := op.Spec{DType: t.DType(), Shape: t.Shape()}

@@ -31,9 +31,11 @@ type settings struct {
 	into   *tensor.Dense
 	values **tensor.Dense
 
-	device   Device // empty for any
-	stats    *Stats
-	progress func(done, total int64)
+	device     Device // empty for any
+	background bool
+	affinity   string
+	stats      *Stats
+	progress   func(done, total int64)
 }
 
 func option(name string, fits scope, set func(*settings)) CallOption {
@@ -111,11 +113,20 @@ func On(device Device) CallOption {
 	return option("On", forCall, func(s *settings) { s.device = device })
 }
 
-// Stats describes a call that succeeded.
+// Background makes a call give way to others: it waits for memory after all that are
+// not in the background, and has a thirty-second of its caller's share of a device.
+func Background() CallOption {
+	return option("Background", forCall, func(s *settings) { s.background = true })
+}
+
+// Stats describes a call. After a failure it has the attempts, the replica and the
+// bytes, and the rest only if the results had begun to arrive.
 type Stats struct {
+	Replica   string // the address of the last attempt that reached one
 	Device    string // such as "cpu" or "cuda:0"
 	BatchSize int    // the calls that ran together, this one included
 	Attempts  int
+	Rounds    int // that a loop ran
 
 	// Time on the server: until the operands had arrived, then waiting for a
 	// device, then in kernels.
@@ -125,7 +136,7 @@ type Stats struct {
 	BytesSent, BytesReceived int64
 }
 
-// WithStats fills in stats when a call succeeds.
+// WithStats fills in stats when a call that was sent ends, with or without an error.
 func WithStats(stats *Stats) CallOption {
 	return option("WithStats", forCall, func(s *settings) { s.stats = stats })
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/internal/wire"
@@ -12,6 +13,8 @@ import (
 
 // request is a checked call, ready to be sent any number of times.
 type request struct {
+	chain     op.Chain
+	tensors   []*wire.Tensor // of its inputs
 	method    string
 	header    wire.Message
 	inline    int      // operand bytes in the header
@@ -22,14 +25,14 @@ type request struct {
 	reads [][]byte // the caller's memory that an attempt sends from
 }
 
-func newRequest(chain *Chain, wanted []Ref, device Device) (*request, error) {
+func newRequest(chain *Chain, wanted []Ref) (*request, error) {
 	r := &request{outputs: make([]output, len(wanted))}
 	spec := op.Chain{Inputs: make([]op.Spec, len(chain.inputs)), Links: chain.links, Results: make([]op.Ref, len(wanted))}
 	tensors := make([]*wire.Tensor, len(chain.inputs))
 	for i, in := range chain.inputs {
 		var err error
 		if spec.Inputs[i], tensors[i], err = r.add(in); err != nil {
-			return nil, chain.inputError(i, err)
+			return nil, spec.InputError(i, err)
 		}
 	}
 	for i, ref := range wanted {
@@ -38,7 +41,11 @@ func newRequest(chain *Chain, wanted []Ref, device Device) (*request, error) {
 		}
 		spec.Results[i] = ref.ref
 	}
-	program, err := op.Compile(spec)
+	var err error
+	if spec.Loop, err = chain.repeat(); err != nil {
+		return nil, err
+	}
+	program, err := compile.Check(spec)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +63,7 @@ func newRequest(chain *Chain, wanted []Ref, device Device) (*request, error) {
 		}
 		out.direct = out.into.IsPacked() && !r.isRead(chain, out.into)
 	}
-	r.method, r.header = wire.Encode(spec, tensors, string(device))
+	r.chain, r.tensors = spec, tensors
 	return r, nil
 }
 
@@ -69,10 +76,8 @@ func (r *request) add(in input) (op.Spec, *wire.Tensor, error) {
 	}
 	if in.stored != nil {
 		res, err := in.stored.hashed()
-		message := wire.EncodeSpec(res.Spec)
-		message.Source = &wire.SourceDigest{Digest: res.digest[:]}
 		r.residents, r.reads = append(r.residents, res), append(r.reads, res.Parts...)
-		return res.Spec, message, err
+		return res.Spec, res.message(), err
 	}
 	packed, err := wire.Pack(in.tensor)
 	if err != nil {
@@ -107,16 +112,4 @@ func (r *request) isRead(chain *Chain, dst *tensor.Dense) bool {
 			view, ok := in.tensor.(*tensor.Dense)
 			return ok && view.Overlaps(dst)
 		})
-}
-
-// inputError names the first step and operand that use an input.
-func (c *Chain) inputError(index int, err error) error {
-	for step, link := range c.links {
-		for i, ref := range link.Operands {
-			if ref.Source == op.FromInput && ref.Index == index {
-				return op.StepError(link.Op, step, len(c.links), fmt.Errorf("%c: %w", 'A'+i, err))
-			}
-		}
-	}
-	return err
 }

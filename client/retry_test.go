@@ -58,7 +58,9 @@ func TestWhatIsRetriedAndForHowLong(t *testing.T) {
 		"a proxy's refusal":  {status.Error(codes.Unavailable, ""), client.ErrUnavailable, time.Hour, 8, 2 * time.Second},
 		"a device fault":     {wire.Errorf(wire.DeviceFault, ""), client.ErrInternal, time.Hour, 2, 0},
 		"a server's fault":   {wire.Errorf(wire.Internal, ""), client.ErrInternal, time.Hour, 1, 0},
+		"too long":           {wire.Errorf(wire.TooLong, ""), client.ErrTooLong, time.Hour, 1, 0},
 		"too large":          {wire.Errorf(wire.TooLarge, ""), client.ErrTooLarge, time.Hour, 1, 0},
+		"an older replica":   {wire.Errorf(wire.OldReplica, ""), client.ErrOldReplica, time.Hour, 2, 0},
 		"no reply":           {nil, client.ErrUnavailable, time.Hour, 8, 0},
 		"not this service":   {status.Error(codes.Unimplemented, ""), client.ErrInternal, time.Hour, 1, 0},
 		"a deadline, passed": {context.DeadlineExceeded, context.DeadlineExceeded, time.Second, 1, time.Second},
@@ -81,6 +83,28 @@ func TestWhatIsRetriedAndForHowLong(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUrgentCallsShareABudgetForRetries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &scripted{exp: func(int64, pb.Linalg_ExpServer) error { return wire.Errorf(wire.Busy, "") }}
+		c, start := s.client(t), time.Now()
+		for range 200 {
+			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+			if _, err := c.Exp(ctx, vector(1.0)); !errors.Is(err, client.ErrBusy) {
+				t.Fatalf("got %v", err)
+			}
+			cancel()
+		}
+		if n := s.attempts.Load(); n <= 200 || n > 220 || time.Since(start) < 30*time.Second {
+			t.Errorf("200 refused calls made %d attempts in %v", n, time.Since(start))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
+		time.AfterFunc(50*time.Millisecond, cancel)
+		if _, err := c.Exp(ctx, vector(1.0)); !errors.Is(err, context.Canceled) {
+			t.Errorf("a call cancelled while it was held back got %v", err)
+		}
+	})
 }
 
 func TestAReasonFromANewerServerIsJudgedByItsCode(t *testing.T) {

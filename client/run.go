@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/linalgd/linalgd/internal/wire"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// RunArg is a [Ref] to return, or one of the options [On], [WithStats] and
-// [WithProgress].
+// RunArg is a [Ref] to return, or one of the options [On], [Background], [Affinity],
+// [WithStats] and [WithProgress].
 type RunArg interface{ runArg() }
 
 func (Ref) runArg()        {}
@@ -24,13 +25,21 @@ type Result struct {
 // Run computes a chain and returns one result for each [Ref] among args, in
 // their order. The whole chain is checked before any data moves.
 func (c *Client) Run(ctx context.Context, chain *Chain, args ...RunArg) ([]Result, error) {
-	if chain == nil {
-		return nil, invalid(errors.New("the chain is nil"))
-	}
-	if err := chain.Err(); err != nil {
+	wanted, s, err := sortArgs(chain, args)
+	if err != nil {
 		return nil, err
 	}
-	var wanted []Ref
+	return c.run(ctx, chain, wanted, s)
+}
+
+// sortArgs checks a chain, and parts the results wanted from the options.
+func sortArgs(chain *Chain, args []RunArg) (wanted []Ref, s *settings, err error) {
+	if chain == nil {
+		return nil, nil, invalid(errors.New("the chain is nil"))
+	}
+	if err := chain.Err(); err != nil {
+		return nil, nil, err
+	}
 	var options []CallOption
 	for _, arg := range args {
 		switch arg := arg.(type) {
@@ -39,23 +48,22 @@ func (c *Client) Run(ctx context.Context, chain *Chain, args ...RunArg) ([]Resul
 		case CallOption:
 			options = append(options, arg)
 		default:
-			return nil, invalid(fmt.Errorf("Run takes a Ref or a CallOption, not a %T", arg))
+			return nil, nil, invalid(fmt.Errorf("Run takes a Ref or a CallOption, not a %T", arg))
 		}
 	}
-	s, err := gather(nil, forCall, options)
-	if err != nil {
-		return nil, invalid(err)
+	if s, err = gather(nil, forCall, options); err != nil {
+		return nil, nil, invalid(err)
 	}
-	return c.run(ctx, chain, wanted, s)
+	return wanted, s, nil
 }
 
 func (c *Client) run(ctx context.Context, chain *Chain, wanted []Ref, s *settings) ([]Result, error) {
-	req, err := newRequest(chain, wanted, s.device)
+	req, err := newRequest(chain, wanted)
 	if err != nil {
 		return nil, invalid(err)
 	}
-	call := call{client: c, request: req, progress: s.progress}
-	if err := c.retry(ctx, func() error { return call.attempt(ctx) }); err != nil {
+	req.method, req.header = wire.Encode(req.chain, req.tensors, string(s.device))
+	if err := c.perform(ctx, req, s); err != nil {
 		return nil, err
 	}
 	results := make([]Result, len(req.outputs))
@@ -63,9 +71,6 @@ func (c *Client) run(ctx context.Context, chain *Chain, wanted []Ref, s *setting
 		if results[i], err = req.outputs[i].deliver(); err != nil {
 			return nil, invalid(err)
 		}
-	}
-	if s.stats != nil {
-		*s.stats = call.stats
 	}
 	return results, nil
 }
@@ -77,7 +82,7 @@ func (c *Client) single(ctx context.Context, o operation, options []CallOption, 
 	if err := chain.Err(); err != nil {
 		return Result{}, err
 	}
-	switch name := chain.links[0].Op.Name(); {
+	switch name := chain.links[ref.ref.Index].Op.Name(); {
 	case sparse && !ref.IsSparse():
 		return Result{}, invalid(fmt.Errorf("%s: an operand is dense, so the result is: use Add or Subtract", name))
 	case !sparse && ref.IsSparse():

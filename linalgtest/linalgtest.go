@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/linalgd/linalgd/client"
-	"github.com/linalgd/linalgd/internal/embedded"
+	"github.com/linalgd/linalgd/server/embedded"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -30,7 +30,11 @@ func New(t testing.TB, options ...Option) *client.Client {
 	for _, option := range options {
 		option(&cfg)
 	}
-	c, stop, err := embedded.StartWith(cfg.preloads)
+	var preloads []embedded.Preload
+	for name, t := range cfg.preloads {
+		preloads = append(preloads, embedded.Preload{Name: name, Tensor: t})
+	}
+	c, stop, err := embedded.Start(preloads...)
 	if err != nil {
 		t.Fatalf("starting linalgd: %v", err)
 	}

@@ -12,9 +12,9 @@ const (
 	// most outlier times it, so one descheduled thread does not redirect traffic.
 	learningRate = 0.25
 	outlier      = 4
-	// memory is how long a factor lasts unconfirmed. A device that was slow once,
+	// lifetime is how long a factor lasts unconfirmed. A device that was slow once,
 	// and so gets no work, is tried again after it.
-	memory = 30 * time.Second
+	lifetime = 30 * time.Second
 )
 
 // corrections holds, by class and size of task, how much longer than estimated
@@ -25,12 +25,15 @@ type corrections [1021]struct {
 	updated atomic.Int64  // Unix nanoseconds
 }
 
+// sizes is how many slots a class has, one for each fourfold step of the estimate.
+const sizes = 33
+
 func (c *corrections) slot(class uint64, estimate time.Duration) int {
 	return int((class + uint64(bits.Len64(uint64(estimate))/2)) % uint64(len(c)))
 }
 
 func (c *corrections) factor(slot int, now time.Time) float64 {
-	if now.UnixNano()-c[slot].updated.Load() > int64(memory) {
+	if now.UnixNano()-c[slot].updated.Load() > int64(lifetime) {
 		return 1
 	}
 	return math.Float64frombits(c[slot].factor.Load())

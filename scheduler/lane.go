@@ -11,61 +11,32 @@ import (
 	"time"
 )
 
-// maxBatch bounds a batch of unrelated tasks, each of which waits for the last.
-const maxBatch = 64
-
-// ticket is a submitted task. Its lane owns it from enqueue until it is called
-// or withdrawn.
+// ticket is a submitted task. Its lane owns it from enqueue until done is closed
+// or it is withdrawn.
 type ticket[T any] struct {
 	Task[T]
 	submitted time.Time
 	cost      time.Duration // the corrected estimate
-	// called is closed when the task has run, or when it leads: it is first in the
-	// lane's next batch, which its goroutine must now run.
-	called  chan struct{}
-	leads   bool
-	outcome Outcome
-	err     error
+	// done is closed when the waiting is over: either the task has run, or runsBatch
+	// is set and its goroutine must now run that flow's first batch.
+	done      chan struct{}
+	runsBatch *flow[T]
+	outcome   Outcome
+	err       error
 }
 
-type batch[T any] struct {
-	key     any
-	tickets []*ticket[T]
-	cost    time.Duration
-	share   float64
-}
-
-// accepts reports whether t may join.
-func (b *batch[T]) accepts(t *ticket[T]) bool {
-	if b.key == nil {
-		return t.Key == nil && len(b.tickets) < maxBatch && b.cost+t.cost <= short
-	}
-	return t.Key == b.key && b.share+t.Share <= 1
-}
-
-// count adds t to the batch's totals, and returns how much longer it became.
-func (b *batch[T]) count(t *ticket[T]) time.Duration {
-	before := b.cost
-	if b.share += t.Share; b.key == nil {
-		b.cost += t.cost
-	} else {
-		b.cost = max(b.cost, t.cost)
-	}
-	return b.cost - before
-}
-
-// lane runs one batch at a time. A batch is what gathered while it was busy.
+// lane runs one batch at a time, or one for each of a few tenants if its device is
+// time-shared. A batch is what gathered while the lane was busy.
 //
 // It has no goroutine. Each batch runs on that of its first task, so a task that
 // finds the lane idle is never handed from one goroutine to another.
 type lane[T any] struct {
-	device   *device[T]
-	backlog  atomic.Int64 // the cost of the batches queued and running
-	payloads []T          // the leader's
+	device  *device[T]
+	backlog atomic.Int64 // the cost of the batches queued and running
+	batches atomic.Int64 // and their number
 
 	mu    sync.Mutex
-	busy  bool // it has a leader
-	queue []*batch[T]
+	flows flows[T]
 }
 
 var keySeed = maphash.MakeSeed()
@@ -96,100 +67,122 @@ func (d *device[T]) laneFor(cost time.Duration, key any) *lane[T] {
 	return best
 }
 
-// enqueue reports whether t must wait to be called. If not, it leads.
+// enqueue reports whether t must wait for done. If not, it runs a batch.
 func (l *lane[T]) enqueue(t *ticket[T]) (waits bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	i := slices.IndexFunc(l.queue, func(b *batch[T]) bool { return b.accepts(t) })
-	if i < 0 {
-		i, l.queue = len(l.queue), append(l.queue, &batch[T]{key: t.Key})
+	l.flows.charge(t.submitted)
+	f := l.flows.activate(&t.Task)
+	b := l.flows.batchFor(t, f)
+	if b == nil {
+		b = &batch[T]{key: t.Key}
+		f.queue = append(f.queue, b)
+		l.batches.Add(1)
 	}
-	b := l.queue[i]
-	b.tickets = append(b.tickets, t)
-	l.backlog.Add(int64(b.count(t)))
-	if l.busy {
-		t.called = make(chan struct{})
-		return true
+	l.backlog.Add(int64(b.add(t, &l.device.corrections)))
+	if l.dispatch(); t.runsBatch != nil {
+		return false
 	}
-	l.busy, t.leads = true, true
-	return false
+	t.done = make(chan struct{})
+	return true
 }
 
-// withdraw reports false if t leads or has started.
+// dispatch wakes the first task of each batch that may start. The batch stays in
+// its queue, open to more tasks, until that task's goroutine runs it.
+func (l *lane[T]) dispatch() {
+	for f := l.flows.next(l.device.TimeShared); f != nil; f = l.flows.next(l.device.TimeShared) {
+		f.running = true
+		l.flows.running++
+		first := f.queue[0].tickets[0]
+		if first.runsBatch = f; first.done != nil {
+			close(first.done)
+		}
+	}
+}
+
+// withdraw reports false if t has started, or is due to run a batch.
 func (l *lane[T]) withdraw(t *ticket[T]) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if t.leads {
+	if t.runsBatch != nil {
 		return false
 	}
-	for i, b := range l.queue {
-		at := slices.Index(b.tickets, t)
-		if at < 0 {
+	for _, f := range l.flows.all {
+		i := slices.IndexFunc(f.queue, func(b *batch[T]) bool { return slices.Contains(b.tickets, t) })
+		if i < 0 {
 			continue
 		}
+		b := f.queue[i]
 		l.backlog.Add(-int64(b.cost))
-		*b = batch[T]{key: b.key, tickets: slices.Delete(b.tickets, at, at+1)}
-		for _, other := range b.tickets {
-			l.backlog.Add(int64(b.count(other)))
+		rest := slices.DeleteFunc(b.tickets, func(other *ticket[T]) bool { return other == t })
+		*b = batch[T]{key: b.key}
+		for _, other := range rest {
+			l.backlog.Add(int64(b.add(other, &l.device.corrections)))
 		}
-		if len(b.tickets) == 0 {
-			l.queue = slices.Delete(l.queue, i, i+1)
+		if len(rest) == 0 {
+			f.queue = slices.Delete(f.queue, i, i+1)
+			l.batches.Add(-1)
 		}
 		return true
 	}
 	return false
 }
 
-func (l *lane[T]) queued() int {
+func (l *lane[T]) queued() (tasks int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	n := 0
-	for _, b := range l.queue {
-		n += len(b.tickets)
+	for _, f := range l.flows.all {
+		for _, b := range f.queue {
+			tasks += len(b.tickets)
+		}
 	}
-	return n
+	return tasks
 }
 
-// lead runs the first batch, and passes the lane on. ctx is the leader's.
-func (l *lane[T]) lead(ctx context.Context) {
+// runNext runs f's first batch, and passes the lane on. ctx is its first task's.
+func (l *lane[T]) runNext(ctx context.Context, f *flow[T]) {
 	l.mu.Lock()
-	b := l.queue[0]
-	l.queue = slices.Delete(l.queue, 0, 1)
+	b := f.queue[0]
+	f.queue = slices.Delete(f.queue, 0, 1)
 	l.mu.Unlock()
 
 	start := time.Now()
-	err := l.run(b)
-	// A cancelled task may have stopped early, so it can only raise an estimate.
-	if t, took := b.tickets[0], time.Since(start); len(b.tickets) == 1 && err == nil && (took > t.cost || ctx.Err() == nil) {
-		l.device.corrections.observe(t.Class, t.Estimates[t.outcome.Device], took, start)
+	complete, err := l.run(f, b)
+	took := time.Since(start)
+	// A batch that stopped early can only raise an estimate.
+	if (len(b.tickets) == 1 || b.key != nil) && err == nil && (took > b.cost || complete && ctx.Err() == nil) {
+		class, estimate := b.estimate()
+		l.device.corrections.observe(class, estimate, took, start)
 	}
 	l.backlog.Add(-int64(b.cost))
+	l.batches.Add(-1)
 	for _, t := range b.tickets {
 		t.outcome.BatchSize, t.outcome.Waited, t.err = len(b.tickets), start.Sub(t.submitted), err
-		if !t.leads {
-			close(t.called)
+		if t.runsBatch == nil {
+			close(t.done)
 		}
 	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.busy = len(l.queue) > 0; l.busy {
-		next := l.queue[0].tickets[0]
-		next.leads = true
-		close(next.called)
-	}
+	l.flows.charge(start.Add(took))
+	f.running = false
+	l.flows.running--
+	l.dispatch()
 }
 
-func (l *lane[T]) run(b *batch[T]) (err error) {
+func (l *lane[T]) run(f *flow[T], b *batch[T]) (complete bool, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("batch panicked: %v", p)
 		}
-		l.payloads = slices.Delete(l.payloads, 0, len(l.payloads))
+		f.payloads = slices.Delete(f.payloads, 0, len(f.payloads))
 	}()
 	for _, t := range b.tickets {
-		l.payloads = append(l.payloads, t.Payload)
+		if f.payloads = append(f.payloads, t.Payload); t.Starting != nil {
+			t.Starting(func() bool { return l.batches.Load() > 1 })
+		}
 	}
-	l.device.run(l.payloads)
-	return nil
+	l.device.Run(f.payloads)
+	return l.device.StoppedEarly == nil || !slices.ContainsFunc(f.payloads, l.device.StoppedEarly), nil
 }

@@ -17,6 +17,12 @@ type Device[T any] struct {
 	// Run does a batch's work, on the goroutine that submitted its first task, and
 	// must not keep the slice. Either all of the tasks have one Key, or none has any.
 	Run func(batch []T)
+	// TimeShared says that the device can divide its time among more batches than it
+	// has lanes, as a CPU does. A tenant then need not wait for another's batch to end.
+	TimeShared bool
+	// StoppedEarly, if not nil, reports after Run whether a task failed or paused, so
+	// that its time is not taken for the device's speed.
+	StoppedEarly func(T) bool
 }
 
 // Never is the estimate for a device that a task must not run on.
@@ -29,10 +35,22 @@ type Task[T any] struct {
 	Estimates []time.Duration
 	// Class is equal for tasks whose estimates are likely to be wrong alike.
 	Class uint64
-	// Key, if not nil, is comparable, and equal for tasks that take about as long
-	// together as one alone. Share is the part of such a batch that this one fills.
+	// Key, if not nil, is comparable, and equal for tasks that share work when they
+	// run together. Share is the part of such a batch that this one fills.
 	Key   any
 	Share float64
+	// Own has, for each device, the part of the estimate that is not shared. A batch
+	// is expected to take the sum of these, or as long as its longest task if that is
+	// more. Nil means that everything is shared.
+	Own []time.Duration
+	// Tenant is comparable. Tenants that want one lane share its time in proportion
+	// to their Weights, and 0 counts as 1.
+	Tenant any
+	Weight float64
+	// Starting, if not nil, is called just before the task runs. While it runs,
+	// contended reports whether other tasks want its lane, so that a task which can
+	// pause may do so and be submitted again.
+	Starting func(contended func() bool)
 }
 
 // Outcome says how a task ran.
@@ -55,7 +73,7 @@ type Scheduler[T any] struct {
 }
 
 type device[T any] struct {
-	run         func([]T)
+	Device[T]
 	tiers       [3][]*lane[T] // for short, middling and long tasks
 	corrections corrections
 }
@@ -64,7 +82,7 @@ type device[T any] struct {
 func New[T any](devices []Device[T]) *Scheduler[T] {
 	s := new(Scheduler[T])
 	for _, config := range devices {
-		d := &device[T]{run: config.Run}
+		d := &device[T]{Device: config}
 		quarter := max(config.Lanes/4, 1)
 		for tier, lanes := range [...]int{max(config.Lanes-2*quarter, 1), quarter, quarter} {
 			for range lanes {
@@ -116,19 +134,19 @@ func (s *Scheduler[T]) Submit(ctx context.Context, task Task[T]) (Outcome, error
 	}
 	if best.enqueue(t) {
 		select {
-		case <-t.called:
+		case <-t.done:
 		case <-ctx.Done():
 			if best.withdraw(t) {
 				return Outcome{}, ctx.Err()
 			}
-			<-t.called
+			<-t.done
 		}
 	} else {
 		// Callers that have already arrived join the batch; with none, this returns at once.
 		runtime.Gosched()
 	}
-	if t.leads {
-		best.lead(ctx)
+	if t.runsBatch != nil {
+		best.runNext(ctx, t.runsBatch)
 	}
 	return t.outcome, t.err
 }

@@ -118,6 +118,39 @@ func TestTasksWithOneKeyMeetUpToAFullShare(t *testing.T) {
 	})
 }
 
+func TestAStackIsBookedAtItsWork(t *testing.T) {
+	run(t, []int{3}, func(t *testing.T, r *rig) {
+		// Alone each is expected to take 5 ms, of which 1 ms is its own. The rig takes 5 ms for each.
+		stack := func(n int) (booked time.Duration) {
+			first := r.start(t.Context(), keyed("first", 1, 1))
+			backlog := &r.devices[0].tiers[1][0].backlog
+			before := backlog.Load()
+			var last <-chan result
+			for range n {
+				member := keyed("member", 1, 0.01)
+				member.Own = []time.Duration{time.Millisecond}
+				last = r.start(t.Context(), member)
+			}
+			booked = time.Duration(backlog.Load() - before)
+			<-first
+			<-last
+			return booked
+		}
+		if got := stack(2); got != 5*time.Millisecond {
+			t.Errorf("a stack that is bound by what it shares is booked at %v", got)
+		}
+		if got := stack(20); got != 20*time.Millisecond {
+			t.Errorf("a stack of 20 is booked at %v", got)
+		}
+		for range 20 {
+			stack(20)
+		}
+		if got := stack(20); got < 98*time.Millisecond || got > 100*time.Millisecond {
+			t.Errorf("a stack that keeps taking 100 ms is booked at %v", got)
+		}
+	})
+}
+
 func TestLanesRunSideBySideAndShortTasksPassLongOnes(t *testing.T) {
 	run(t, []int{4}, func(t *testing.T, r *rig) {
 		got := r.all(t, task("long", time.Hour), task("queued", time.Hour), task("middling", long-1), task("a", short-1), task("b", short-1))
@@ -153,7 +186,7 @@ func TestPlacementLearnsAndForgets(t *testing.T) {
 		for range 4 {
 			got = append(got, r.all(t, misjudged)[0].Device)
 		}
-		time.Sleep(memory)
+		time.Sleep(lifetime)
 		got = append(got, r.all(t, misjudged)[0].Device)
 		if want := []int{1, 1, 0, 0, 1}; !slices.Equal(got, want) {
 			t.Errorf("devices %v, want %v", got, want)
@@ -210,7 +243,7 @@ func TestCancellation(t *testing.T) {
 	})
 }
 
-// Whoever leads a lane must pass it on, however the others' cancellations fall.
+// Whoever runs a batch must pass the lane on, however the others' cancellations fall.
 func TestEveryTaskRunsOnceOrIsWithdrawn(t *testing.T) {
 	run(t, []int{3}, func(t *testing.T, r *rig) {
 		var callers sync.WaitGroup

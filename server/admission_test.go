@@ -2,9 +2,6 @@ package server
 
 import (
 	"errors"
-	"math"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -56,10 +53,10 @@ func TestABusyServerSaysWhenToRetryAndStillTakesSmallCalls(t *testing.T) {
 	})
 }
 
-func TestHeadersBeyondTheLobbysPlacesMustKeepUpWithTheTraffic(t *testing.T) {
+func TestHeadersBeyondTheSlotsMustKeepUpWithTheTraffic(t *testing.T) {
 	withServer(t, Config{}, func(t *testing.T, r *rig) {
 		var placed []pb.Linalg_AddClient
-		for range r.lobby.places {
+		for range r.headers.slots {
 			placed = append(placed, r.open(t.Context()))
 		}
 		synctest.Wait()
@@ -69,9 +66,9 @@ func TestHeadersBeyondTheLobbysPlacesMustKeepUpWithTheTraffic(t *testing.T) {
 		expectDouble(t, r.sdk, small, small)
 		r.expectMetric(0, "linalgd_rejected_total")
 
-		r.lobby.arrived(int(r.lobby.periodBytes))
+		r.headers.arrived(int(r.headers.windowBytes))
 		r.expectMetric(0, "linalgd_rejected_total")
-		r.lobby.arrived(int(r.lobby.periodBytes))
+		r.headers.arrived(int(r.headers.windowBytes))
 		_, err := late.Recv()
 		expectFailure(t, err, wire.Busy, "too many calls at once")
 		for _, stream := range placed {
@@ -79,22 +76,6 @@ func TestHeadersBeyondTheLobbysPlacesMustKeepUpWithTheTraffic(t *testing.T) {
 			must(finish(stream))
 		}
 	})
-}
-
-func TestTheBrakeCollectsOnlyOverGosLimit(t *testing.T) {
-	collections := func(limit int64) uint32 {
-		var before, after runtime.MemStats
-		defer debug.SetMemoryLimit(debug.SetMemoryLimit(limit))
-		runtime.ReadMemStats(&before)
-		var b brake
-		b.check()
-		b.wait()
-		runtime.ReadMemStats(&after)
-		return after.NumForcedGC - before.NumForcedGC
-	}
-	if under, over := collections(math.MaxInt64), collections(1); under != 0 || over != 1 {
-		t.Errorf("%d collections under the limit and %d over it", under, over)
-	}
 }
 
 func TestACallerThatStallsLosesItsReservation(t *testing.T) {

@@ -32,18 +32,23 @@ func (s *Server) authenticate(ctx context.Context, method string) (context.Conte
 	return context.WithValue(ctx, tokenHolder{}, name), nil
 }
 
-// identityOf names the owner of a call's resident tensors. A token outranks a
-// certificate, which may be a proxy's. Callers with neither share one identity.
-func identityOf(ctx context.Context) string {
+// identity is who a caller is. Callers with neither token nor certificate share the zero value.
+type identity struct {
+	name        string // the token's, or the certificate's common name
+	certificate string // all that tells one certificate's holder from another's
+}
+
+// identityOf prefers a token to a certificate, which may be a proxy's.
+func identityOf(ctx context.Context) identity {
 	if name, ok := ctx.Value(tokenHolder{}).(string); ok {
-		return "token " + name
+		return identity{name: name}
 	}
 	if p, ok := peer.FromContext(ctx); ok {
 		if info, ok := p.AuthInfo.(credentials.TLSInfo); ok && len(info.State.VerifiedChains) > 0 {
 			// The names and not the key, so that a renewed certificate is the same caller.
 			c := info.State.VerifiedChains[0][0]
-			return fmt.Sprintf("certificate %q %q %q %q %q %q", c.RawIssuer, c.RawSubject, c.DNSNames, c.URIs, c.EmailAddresses, c.IPAddresses)
+			return identity{c.Subject.CommonName, fmt.Sprintf("%q %q %q %q %q %q", c.RawIssuer, c.RawSubject, c.DNSNames, c.URIs, c.EmailAddresses, c.IPAddresses)}
 		}
 	}
-	return ""
+	return identity{}
 }

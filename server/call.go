@@ -5,18 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/linalgd/linalgd/internal/device"
-	"github.com/linalgd/linalgd/internal/pool"
-	"github.com/linalgd/linalgd/internal/stack"
 	"github.com/linalgd/linalgd/internal/wire"
+	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/scheduler"
+	"github.com/linalgd/linalgd/server/internal/admission"
+	"github.com/linalgd/linalgd/server/internal/pool"
+	"github.com/linalgd/linalgd/server/internal/resident"
+	"github.com/linalgd/linalgd/server/internal/stack"
 )
 
 // retryAfter is the hint that a busy server gives.
@@ -25,25 +29,61 @@ const retryAfter = 100 * time.Millisecond
 // call is one stream's state on its way through the server: plan, admit,
 // receive, compute, reply.
 type call struct {
-	server *Server
-	stream grpc.ServerStream
-	ctx    context.Context
+	server     *Server
+	stream     grpc.ServerStream
+	ctx        context.Context
+	method     string
+	tenant     *tenant
+	background bool
 
 	plan
+	pass        admission.Pass
 	reservation reservation
+	resumed     []*resident.Entry // whose upload another call began
 	buffer      *pool.Buffer
 	work        device.Call
 	part        *stack.Part // if the call can be stacked
 	outcome     scheduler.Outcome
 
-	arrived  time.Time
-	received time.Duration
-	aborted  atomic.Pointer[wire.Error]
+	arrived  time.Time // when the header did
+	timeline timeline
+	kernels  *kernelLog // of its last batch, if that was traced
+
+	ending sync.Once
+	err    error // what the handler returns, once ended is closed
+	ended  chan struct{}
 }
 
-// serve is the one path from the wire to a kernel and back.
-func (s *Server) serve(stream grpc.ServerStream, method string) (err error) {
-	c := &call{server: s, stream: stream, ctx: stream.Context()}
+// serve is the handler of every streaming method. The call runs on a goroutine of
+// its own, because only a handler's return interrupts a blocked send or receive.
+func (s *Server) serve(stream grpc.ServerStream, method string) error {
+	ctx := stream.Context()
+	c := &call{server: s, stream: stream, ctx: ctx, method: method, tenant: s.tenantOf(ctx), background: isBackground(ctx), ended: make(chan struct{})}
+	if limit := s.config.MaxCallTime; limit > 0 {
+		defer time.AfterFunc(limit, func() {
+			c.end(wire.Errorf(wire.TooLong, "the call was ended after %v, the longest that this server allows", limit))
+		}).Stop()
+	}
+	s.calls.start(func() {
+		c.end(c.run())
+		c.endTimeline(c.err)
+	})
+	<-c.ended
+	return s.conclude(ctx, c.err)
+}
+
+// end makes the handler return, and so ends the call's context, from any goroutine.
+// Only the first error counts.
+func (c *call) end(err error) {
+	c.ending.Do(func() {
+		c.err = err
+		close(c.ended)
+	})
+}
+
+// run is the one path from the wire to a kernel and back.
+func (c *call) run() (err error) {
+	s := c.server
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("handler panic: %v", p)
@@ -51,37 +91,38 @@ func (s *Server) serve(stream grpc.ServerStream, method string) (err error) {
 		}
 		s.memory.pool.Put(c.buffer)
 		c.reservation.release()
-		if failure := c.aborted.Load(); failure != nil {
-			err = failure
-		}
-		err = s.conclude(c.ctx, err)
+		c.pass.Leave(err == nil)
 	}()
 
-	if err := s.lobby.enter(c, func() error { return c.open(method) }); err != nil {
+	if err := s.headers.await(c, c.open); err != nil {
 		return err
+	}
+	if c.isWarm() {
+		return c.warm()
 	}
 	if err := c.receive(); err != nil {
 		return err
 	}
-	c.received = time.Since(c.arrived)
 	if err := c.compute(); err != nil {
 		return err
 	}
 	return c.reply()
 }
 
+func (c *call) isWarm() bool { return c.method == pb.Linalg_Warm_FullMethodName }
+
 // open reads the header and makes the plan.
-func (c *call) open(method string) error {
-	header := wire.Header{Method: method}
+func (c *call) open() error {
+	header := wire.Header{Method: c.method}
 	if err := c.stream.RecvMsg(&header); errors.Is(err, io.EOF) {
 		return invalid(errors.New("the stream ended before its header"))
 	} else if err != nil {
 		return err
 	}
-	if header.Err != nil {
-		return invalid(header.Err)
+	c.startTimeline()
+	if c.isWarm() {
+		return c.planWarm(&header)
 	}
-	c.arrived = time.Now()
 	if err := c.makePlan(&header); err != nil || c.sendsReady() {
 		return err
 	}
@@ -90,7 +131,7 @@ func (c *call) open(method string) error {
 	return new(wire.Sink).Receive(c.stream, func(int) {})
 }
 
-func invalid(err error) error { return wire.Errorf(wire.Invalid, "%v", err) }
+func invalid(err error) error { return wire.Refusal(err) }
 
 func busy(why string) *wire.Error {
 	return &wire.Error{Reason: wire.Busy, Message: why, RetryAfter: retryAfter}
@@ -103,6 +144,10 @@ func (s *Server) conclude(ctx context.Context, err error) error {
 	}
 	failure, decided := errors.AsType[*wire.Error](err)
 	if !decided {
+		if status.Code(err) == codes.ResourceExhausted { // gRPC has refused a message over 4 MiB, and ended ctx
+			s.metrics.rejected[wire.Invalid].Inc()
+			return err
+		}
 		if ctx.Err() != nil {
 			return status.FromContextError(ctx.Err()).Err()
 		}

@@ -1,181 +1,198 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"math"
-	"math/rand/v2"
 	"slices"
-	"sync"
+	"strings"
 	"testing"
-	"testing/synctest"
 
-	"github.com/linalgd/linalgd/backend"
-	"github.com/linalgd/linalgd/backend/cpu"
 	"github.com/linalgd/linalgd/client"
-	"github.com/linalgd/linalgd/internal/device"
+	"github.com/linalgd/linalgd/internal/op"
+	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// gated is the CPU, which a test can hold up so that a batch gathers.
-type gated struct {
-	device.Device
-	mu   sync.Mutex
-	open chan struct{}
-}
-
-func (g *gated) Run(batch []*device.Call, report device.Reporter) {
-	g.mu.Lock()
-	open := g.open
-	g.mu.Unlock()
-	if open != nil {
-		<-open
-	}
-	g.Device.Run(batch, report)
-}
-
-// together starts each caller in turn while the device is held, runs then, and
-// lets them all go.
-func (g *gated) together(callers []func(), then func()) {
-	g.mu.Lock()
-	g.open = make(chan struct{})
-	g.mu.Unlock()
-	var all sync.WaitGroup
-	for _, caller := range callers {
-		all.Go(caller)
-		synctest.Wait()
-	}
-	then()
-	synctest.Wait()
-	close(g.open)
-	all.Wait()
-}
-
-func withGate(t *testing.T, test func(*testing.T, *rig, *gated)) {
-	g := &gated{Device: cpu.New()}
-	withServer(t, Config{Devices: []backend.Device{g}}, func(t *testing.T, r *rig) { test(t, r, g) })
-}
-
-// steps runs a recipe either as one chain or a call at a time.
-type steps struct {
-	t     *testing.T
-	sdk   *client.Client
-	chain *client.Chain // nil to run singly
-}
-
-func (s steps) addMM(a, b client.Operand, options ...client.CallOption) client.Operand {
-	if s.chain != nil {
-		return s.chain.AddMM(a, b, options...)
-	}
-	return must(s.sdk.AddMM(s.t.Context(), a, b, options...))
-}
-
-func (s steps) subtract(a, b client.Operand) client.Operand {
-	if s.chain != nil {
-		return s.chain.Subtract(a, b)
-	}
-	return must(s.sdk.Subtract(s.t.Context(), a, b))
-}
-
-func (s steps) exp(x client.Operand) client.Operand {
-	if s.chain != nil {
-		return s.chain.Exp(x)
-	}
-	return must(s.sdk.Exp(s.t.Context(), x))
-}
-
-func (s steps) reduce(x client.Operand, kind client.Kind, options ...client.CallOption) (indices, values client.Operand) {
-	if s.chain != nil {
-		ref := s.chain.IndexReduce(x, kind, options...)
-		return ref, ref.Values()
-	}
-	var chosen *tensor.Dense
-	indices = must(s.sdk.IndexReduce(s.t.Context(), x, kind, append(options, client.WithValues(&chosen))...))
-	return indices, chosen
-}
-
-// draw returns small whole numbers with the odd NaN, in either order.
-func draw(rng *rand.Rand, shape ...int) *tensor.Dense {
-	d := ramp(rng.IntN(1000), shape...)
-	if values := floats(d); rng.IntN(4) == 0 {
-		values[rng.IntN(len(values))] = float32(math.NaN())
-	}
-	if rng.IntN(2) == 0 {
-		return d.T().Clone().T()
-	}
-	return d
-}
-
-// recipe returns a random computation around a resident matrix. Callers of one
-// seed agree on all that stacking needs, and differ in their rows and data.
-func recipe(seed uint64) func(s steps, caller uint64) []client.Operand {
-	rng := rand.New(rand.NewPCG(seed, 0))
-	k, n := 1+rng.IntN(40), 3+rng.IntN(300)
-	base, bias := client.Resident(draw(rng, n, k)), client.Resident(draw(rng, n))
-	baseFirst, plus, tail, wanted := rng.IntN(3) == 0, rng.IntN(5), rng.IntN(5), rng.IntN(3)
-	kind := []client.Kind{client.Max, client.Min, client.AbsMax, client.AbsMin}[rng.IntN(4)]
-	reduce := []client.CallOption{{}, client.Top(3), client.KeepDims(), client.SkipNaN(), client.Int32Indices()}[rng.IntN(5)]
-	return func(s steps, caller uint64) []client.Operand {
-		rng := rand.New(rand.NewPCG(seed, caller+1))
-		m, axis := 1+rng.IntN(5), 1
-		var c client.Operand
-		var a, b client.Operand = draw(rng, m, k), base.T()
-		switch {
-		case baseFirst:
-			a, b, axis = base, draw(rng, k, m), 0
-			c = []client.Operand{nil, draw(rng, n, m), draw(rng, m), draw(rng, n, 1), draw(rng)}[plus]
-		default:
-			c = []client.Operand{nil, draw(rng, m, n), draw(rng, n), draw(rng, m, 1), bias}[plus]
-		}
-		x := s.addMM(a, b, client.Plus(c), client.Alpha(-2), client.Beta(3))
-		if tail == 0 {
-			return []client.Operand{x}
-		}
-		if tail == 1 { // softmax numerators: the product has two readers
-			_, most := s.reduce(x, client.Max, client.Axes(axis), client.KeepDims())
-			return []client.Operand{s.exp(s.subtract(x, most)), most}
-		}
-		indices, values := s.reduce(x, kind, client.Axes(axis), reduce)
-		return [][]client.Operand{{indices}, {values}, {values, indices}}[wanted]
-	}
-}
-
+// same reports whether two tensors have the same bits, but for those of NaN and the sign of zero.
 func same(a, b *tensor.Dense) bool {
+	if a.String() != b.String() || a.DType().IsInteger() {
+		return a.String() == b.String() && bytes.Equal(a.Bytes(), b.Bytes())
+	}
 	equal := func(x, y float64) bool { return x == y || math.IsNaN(x) && math.IsNaN(y) }
 	wide := func(d *tensor.Dense) []float64 {
-		return must(tensor.Values[float64](must(tensor.Convert(d, tensor.Float64))))
+		return raw.As[float64](must(tensor.Convert(d, tensor.Complex128)).Bytes())
 	}
-	return a.String() == b.String() && slices.EqualFunc(wide(a), wide(b), equal)
+	return slices.EqualFunc(wide(a), wide(b), equal)
 }
 
+var seedCount = flag.Uint64("seeds", 150, "how many random chains to try, of each kind")
+
+func seeds() uint64 {
+	if testing.Short() {
+		return *seedCount / 5
+	}
+	return *seedCount
+}
+
+// singly computes a caller's terms with one call for each step.
+type singly struct {
+	*rig
+	caller int
+	known  map[*term]client.Operand
+}
+
+func (s singly) value(t *term) client.Operand {
+	if known, ok := s.known[t]; ok {
+		return known
+	}
+	if t.step == nil {
+		return t.of[s.caller]
+	}
+	var operands []client.Operand
+	for _, arg := range t.args {
+		operands = append(operands, s.value(arg))
+	}
+	var chain client.Chain
+	s.known[t] = must(s.sdk.Run(s.t.Context(), &chain, t.step(&chain, operands)))[0].Dense
+	return s.known[t]
+}
+
+// results returns what a caller asks Run for.
+func (r *recipe) results(caller int) (args []client.RunArg) {
+	for _, t := range r.wanted {
+		args = append(args, t.of[caller].(client.Ref))
+	}
+	return args
+}
+
+// expectChain returns a caller that runs its whole chain, and must get what the steps gave singly.
+func (s singly) expectChain(seed uint64, r *recipe, stats *client.Stats) func() {
+	for _, t := range r.wanted {
+		s.value(t)
+	}
+	return func() {
+		chain, args := &r.chains[s.caller], r.results(s.caller)
+		results, err := s.sdk.Run(s.t.Context(), chain, append(args, client.WithStats(stats))...)
+		if err != nil || !slices.EqualFunc(results, r.wanted, func(got client.Result, t *term) bool { return same(got.Dense, s.known[t].(*tensor.Dense)) }) {
+			text, _ := s.sdk.Explain(s.t.Context(), chain, args...)
+			s.t.Errorf("seed %d, caller %d in a batch of %d: the chain differs from its steps, or %v\n%s", seed, s.caller, stats.BatchSize, err, text)
+		}
+	}
+}
+
+// The first caller occupies the device while the others arrive, and so runs alone.
 func TestRandomChainsAgreeWithTheirStepsRunSingly(t *testing.T) {
-	withGate(t, func(t *testing.T, r *rig, g *gated) {
-		const seeds, callers = 120, 5
-		stacked := 0
-		for seed := range uint64(seeds) {
-			compute := recipe(seed)
-			var all []func()
-			for caller := range uint64(callers) {
-				want := compute(steps{t, r.sdk, nil}, caller)
-				var chain client.Chain
-				var args []client.RunArg
-				for _, ref := range compute(steps{t, r.sdk, &chain}, caller) {
-					args = append(args, ref.(client.Ref))
-				}
-				all = append(all, func() {
-					results, err := r.sdk.Run(t.Context(), &chain, args...)
-					if err != nil || !slices.EqualFunc(results, want, func(got client.Result, want client.Operand) bool { return same(got.Dense, want.(*tensor.Dense)) }) {
-						t.Errorf("seed %d, caller %d: the chain differs from its steps: %v", seed, caller, err)
-					}
-				})
+	withGate(t, func(t *testing.T, rig *rig, g *gated) {
+		const callers, faulty = 5, 2
+		var stacks, failedStacks uint64
+		for seed := range seeds() {
+			r := newRecipe(seed, callers)
+			shape := r.anyRows()
+			x, looksUp := r.own(r.dtype, shape), seed%5 == 0
+			if looksUp {
+				last := len(shape(0)) - 1
+				rows := r.indices(func(int) int { return 7 }, func(caller int) []int { return shape(caller)[:last] })
+				x = r.take(r.shared(r.small(r.dtype, false, 7, 6)), rows, 0)
 			}
-			before := r.metric("linalgd_kernel_duration_seconds")
-			if g.together(all, func() {}); r.metric("linalgd_kernel_duration_seconds")-before < callers {
-				stacked++
+			r.grow(x)
+
+			var stats [callers]client.Stats
+			all, stackable := make([]func(), callers), true
+			for caller := range all {
+				all[caller] = singly{rig, caller, map[*term]client.Operand{}}.expectChain(seed, r, &stats[caller])
+				stackable = stackable && strings.Contains(must(rig.sdk.Explain(t.Context(), &r.chains[caller], r.results(caller)...)), "stacks: yes")
+			}
+			g.counted()
+			all[callers-1]()
+			alone := g.counted()
+			g.together(all, func() {})
+			together, stacked := g.counted(), stackable && stats[callers-1].BatchSize == callers-1
+			if stackable && together.calls != together.batches || stacked && together.products != 2*alone.products {
+				t.Errorf("seed %d: the device saw %+v for one caller and %+v for all, so a stack was given up", seed, alone, together)
+			}
+			if stacked {
+				stacks++
+			}
+			if !looksUp {
+				continue
+			}
+
+			x.args[1].of[faulty].(*tensor.Dense).Bytes()[0] = 77
+			all[faulty] = func() {
+				_, err := rig.sdk.Run(t.Context(), &r.chains[faulty], r.results(faulty)...)
+				if !errors.Is(err, client.ErrInvalid) || !strings.Contains(err.Error(), "take: INDICES holds 77") {
+					t.Errorf("seed %d: the caller with a bad index got %v", seed, err)
+				}
+			}
+			if g.together(all, func() {}); stacked && stats[callers-1].BatchSize == callers-1 {
+				failedStacks++
 			}
 		}
-		if fused := r.metric("linalgd_kernel_duration_seconds", "addmm+index_reduce"); fused == 0 || stacked < seeds/2 || stacked == seeds {
-			t.Errorf("%v fused kernels and %d of %d rounds stacked: the recipes miss a path", fused, stacked, seeds)
+		t.Logf("of %d seeds, %d ran as one stack, and %d of those again with a bad index", seeds(), stacks, failedStacks)
+		if stacks < seeds()/3 || stacks == seeds() || failedStacks == 0 {
+			t.Error("the recipes miss a way to run")
+		}
+		for _, fused := range []string{"map", "map+reduce", "addmm+map", "addmm+index_reduce"} {
+			if rig.metric("linalgd_kernel_duration_seconds", fused) == 0 && !testing.Short() {
+				t.Errorf("no recipe ran %s", fused)
+			}
+		}
+	})
+}
+
+func TestRandomLoopsAgreeWithTheirStepsRunSingly(t *testing.T) {
+	withGate(t, func(t *testing.T, rig *rig, g *gated) {
+		const callers = 2
+		for seed := range seeds() / 2 {
+			r := newRecipe(seed, callers)
+			shape, limit, most := r.anyRows(), 1+r.IntN(4), 1+r.IntN(4)
+			starts := []*term{r.own(r.dtype, shape), r.own(tensor.Int32, func(int) []int { return nil })}
+			var variables []*term
+			for _, start := range starts {
+				variables = append(variables, r.input(func(caller int) client.Operand {
+					return client.NewVariable(oneOf[client.Operand](r, start.of[caller], client.Resident(start.of[caller])))
+				}))
+			}
+			variables[0].bound = 999
+
+			// The next x is drawn from the last step's elements, and a counter may end the loop.
+			last := r.whole(r.grow(variables[0]))
+			flat := r.add(last.bound, func(h *client.Chain, x []client.Operand) client.Ref { return h.Reshape(x[0], -1) }, last)
+			next := []*term{
+				r.take(flat, r.indices(func(caller int) int { return flat.of[caller].Shape()[0] }, shape), 0),
+				r.apply(op.Add, variables[1], r.input(func(int) client.Operand { return client.Scalar(1) })),
+			}
+			until := r.apply(op.IsEqual, next[1], r.input(func(int) client.Operand { return client.Scalar(limit) }))
+
+			all := make([]func(), callers)
+			for caller := range all {
+				chain := &r.chains[caller]
+				chain.Repeat(most)
+				chain.Until(until.of[caller].(client.Ref))
+				s, rounds := singly{rig, caller, nil}, 0
+				for current, stop := starts, false; !stop; current = next {
+					known := map[*term]client.Operand{}
+					for i, v := range variables {
+						known[v] = s.value(current[i])
+					}
+					s.known, rounds = known, rounds+1
+					stop = s.value(until).(*tensor.Dense).Bytes()[0] != 0 || rounds == most
+				}
+				for i, v := range variables {
+					chain.Carry(v.of[caller].(client.Variable), next[i].of[caller].(client.Ref))
+				}
+				var stats client.Stats
+				run := s.expectChain(seed, r, &stats)
+				all[caller] = func() {
+					if run(); stats.Rounds != rounds {
+						t.Errorf("seed %d, caller %d: the loop ran %d rounds, want %d", seed, caller, stats.Rounds, rounds)
+					}
+				}
+			}
+			g.together(all, func() {})
 		}
 	})
 }
@@ -201,5 +218,27 @@ func TestAStackOutlivesACancelledMember(t *testing.T) {
 		}
 		g.together(callers, cancel)
 		r.expectMetric(5+2, "linalgd_kernel_duration_seconds", "addmm")
+	})
+}
+
+// A batch of rows cannot be read as one matrix beside a C that differs from caller to caller.
+func TestCallersThatCannotStackAreNotBatchedAsAStack(t *testing.T) {
+	withGate(t, func(t *testing.T, r *rig, g *gated) {
+		w := client.Resident(ramp(1, 8, 6))
+		var callers []func()
+		for i := range 5 {
+			x, c := ramp(i, 2, 3, 8), client.Plus(ramp(i%2))
+			want := must(r.sdk.AddMM(t.Context(), x, w, c))
+			callers = append(callers, func() {
+				if got, err := r.sdk.AddMM(t.Context(), x, w, c); err != nil || !same(got, want) {
+					t.Errorf("caller %d: the result differs from that of the call alone, or %v", i, err)
+				}
+			})
+		}
+		g.counted()
+		g.together(callers, func() {})
+		if seen := g.counted(); seen.calls != seen.batches || seen.products >= len(callers) {
+			t.Errorf("the device saw %+v, want each batch as one call, and a stack among them", seen)
+		}
 	})
 }

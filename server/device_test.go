@@ -12,8 +12,8 @@ import (
 	"github.com/linalgd/linalgd/backend"
 	"github.com/linalgd/linalgd/backend/cpu"
 	"github.com/linalgd/linalgd/client"
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/device"
-	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -34,7 +34,7 @@ func (g *fakeGPU) Info() device.Info {
 	return device.Info{Name: "cuda:0", Kind: device.CUDA, Lanes: 4, Overhead: 30 * time.Microsecond, FlopRate: 1e15, ByteRate: 1e15, LinkRate: g.linkRate}
 }
 
-func (g *fakeGPU) Scratch(p *op.Program) (int, error) {
+func (g *fakeGPU) Scratch(p *compile.Program) (int, error) {
 	if p.Slots[0].DType.IsInteger() {
 		return 0, errors.New("no integers")
 	}

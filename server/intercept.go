@@ -58,6 +58,7 @@ func typeOf(method grpc.MethodInfo) string {
 func (s *Server) intercept(ctx context.Context, method string, handle func(context.Context, *methodMetrics) error) error {
 	series, start := s.metrics.methods[method], time.Now()
 	series.started.Inc()
+	s.handshakes.sawCall(ctx)
 	ctx, err := s.authenticate(ctx, method)
 	if err == nil {
 		err = handle(ctx, series)

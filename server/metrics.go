@@ -24,10 +24,13 @@ type metrics struct {
 
 	received, sent               prometheus.Counter
 	residentHits, residentMisses prometheus.Counter
+	shed                         prometheus.Counter
 	rejected                     map[wire.Reason]prometheus.Counter
 
 	kernels, queueWait, batchSize *prometheus.HistogramVec
 	copied, fallbacks             *prometheus.CounterVec
+
+	tenantCalls, tenantCompute, tenantWait *prometheus.CounterVec
 }
 
 func newMetrics() *metrics {
@@ -46,6 +49,10 @@ func newMetrics() *metrics {
 	m.sent = m.counters("linalgd_sent_bytes_total", "Tensor bytes sent.").WithLabelValues()
 	m.residentHits = m.counters("linalgd_resident_hits_total", "Digests that calls named and the server had.").WithLabelValues()
 	m.residentMisses = m.counters("linalgd_resident_misses_total", "Digests that calls named and had to upload.").WithLabelValues()
+	m.shed = m.counters("linalgd_shed_total", "Calls refused as BUSY because they would have missed their deadlines.").WithLabelValues()
+	m.tenantCalls = m.counters("linalgd_identity_calls_total", "Calls ended, by identity.", "identity", "outcome")
+	m.tenantCompute = m.counters("linalgd_identity_compute_seconds_total", "Time in kernels, by identity.", "identity")
+	m.tenantWait = m.counters("linalgd_identity_wait_seconds_total", "Time that calls waited for memory or a device, by identity.", "identity", "phase")
 	rejected := m.counters("linalgd_rejected_total", "Calls that the server refused or failed.", "reason")
 	for reason := range wire.Codes {
 		m.rejected[reason] = rejected.WithLabelValues(strings.ToLower(string(reason)))
@@ -68,6 +75,7 @@ func (m *metrics) watch(s *Server) {
 	gauge := func(name, help string, labels prometheus.Labels, read func() int) {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}, func() float64 { return float64(read()) })
 	}
+	m.registry.MustRegister(tenantMemory{s})
 	memory := s.memory
 	gauge("linalgd_build_info", "Always 1.", prometheus.Labels{"version": version.String()}, func() int { return 1 })
 	gauge("linalgd_memory_limit_bytes", "The memory limit.", nil, s.MemoryLimit)

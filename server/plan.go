@@ -1,19 +1,22 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/pool"
-	"github.com/linalgd/linalgd/internal/resident"
 	"github.com/linalgd/linalgd/internal/wire"
+	"github.com/linalgd/linalgd/server/internal/pool"
+	"github.com/linalgd/linalgd/server/internal/resident"
 )
 
 // plan is everything that follows from a header, before any memory is spent.
 type plan struct {
-	program  *op.Program
+	chain    op.Chain
+	program  *compile.Program
 	inputs   []input
 	wants    []resident.Want
 	eligible []bool // by worker
@@ -28,7 +31,7 @@ type plan struct {
 
 // input is an operand, and where its bytes come from.
 type input struct {
-	wire.Input
+	*wire.Tensor
 	value op.Value
 	want  int             // in plan.wants, or −1
 	entry *resident.Entry // of a preloaded tensor, or a resident one once claimed
@@ -44,27 +47,31 @@ const (
 )
 
 func (c *call) makePlan(header *wire.Header) (err error) {
+	if header.Err != nil {
+		return invalid(header.Err)
+	}
 	chain, tensors := header.Chain, header.Inputs
 	c.header, c.inputs, chain.Inputs = header.Size, make([]input, len(tensors)), make([]op.Spec, len(tensors))
 	for i, t := range tensors {
 		in := &c.inputs[i]
-		in.Input, in.want = t, -1
+		in.Tensor, in.want = t, -1
 		if err := c.locate(in); err != nil {
 			if known, ok := errors.AsType[*wire.Error](err); ok {
-				return wire.Errorf(known.Reason, "%v", t.Describe(err))
+				return wire.Errorf(known.Reason, "%v", chain.InputError(i, err))
 			}
-			return invalid(t.Describe(err))
+			return invalid(chain.InputError(i, err))
 		}
 		chain.Inputs[i] = in.value.Spec
 	}
 	if c.inline > wire.MaxInline {
 		return invalid(fmt.Errorf("%d bytes of operands are inline and the limit is %d: stream them", c.inline, wire.MaxInline))
 	}
-	if c.program, err = op.Compile(chain); err != nil {
+	c.chain = chain
+	if c.program, err = compile.Compile(chain); err != nil {
 		return invalid(err)
 	}
 	for _, slot := range c.program.Outputs {
-		c.block += op.Align(c.program.Slots[slot].Bytes())
+		c.block += compile.Align(c.program.Slots[slot].Bytes())
 	}
 	return c.chooseWorkers(header.Device)
 }
@@ -85,7 +92,7 @@ func (c *call) locate(in *input) (err error) {
 	case *wire.SourceDigest:
 		return c.locateResident(in, source.Digest)
 	}
-	c.streams, c.streamed, c.block = true, c.streamed+in.value.Bytes(), c.block+op.Align(in.value.Bytes())
+	c.streams, c.streamed, c.block = true, c.streamed+in.value.Bytes(), c.block+compile.Align(in.value.Bytes())
 	return nil
 }
 
@@ -94,21 +101,22 @@ func (c *call) locatePreloaded(in *input, name string) error {
 		return wire.Errorf(wire.UnknownName, "the server has not preloaded %.100q", name)
 	}
 	in.value.Spec = in.entry.Spec
-	if in.GetDtype() == 0 { // the call leaves out the description
+	// A call may leave out the whole description, or the type alone.
+	stated, _ := wire.DecodeSpec(in.Tensor) // one that is not valid differs from the preload's
+	if stated.Equal(op.Spec{}) {
 		return nil
 	}
-	expected, err := wire.DecodeSpec(in.Tensor)
-	if err == nil && !expected.Equal(in.value.Spec) {
-		err = fmt.Errorf("%q is %v on this server, which is not how the call describes it", name, in.value.Spec)
+	if stated.DType = cmp.Or(stated.DType, in.value.DType); !stated.Equal(in.value.Spec) {
+		return fmt.Errorf("%q is %v on this server, which is not how the call describes it", name, in.value.Spec)
 	}
-	return err
+	return nil
 }
 
 func (c *call) locateResident(in *input, digest []byte) error {
 	if len(digest) != len(wire.Digest{}) {
 		return fmt.Errorf("the digest is %d bytes, and a SHA-256 is %d", len(digest), len(wire.Digest{}))
 	}
-	want := resident.Want{Key: resident.Key{Owner: identityOf(c.ctx), Digest: wire.Digest(digest)}, Spec: in.value.Spec}
+	want := resident.Want{Key: resident.Key{Digest: wire.Digest(digest)}, Spec: in.value.Spec}
 	in.want = slices.IndexFunc(c.wants, func(w resident.Want) bool { return w.Key == want.Key })
 	if in.want < 0 {
 		in.want, c.wants = len(c.wants), append(c.wants, want)

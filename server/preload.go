@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/pool"
 	"github.com/linalgd/linalgd/internal/raw"
-	"github.com/linalgd/linalgd/internal/resident"
 	"github.com/linalgd/linalgd/internal/wire"
+	"github.com/linalgd/linalgd/server/internal/pool"
+	"github.com/linalgd/linalgd/server/internal/resident"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -53,7 +53,7 @@ func (s *Server) preload(name string, t tensor.Tensor) error {
 	}
 	pool.UseHugePages(value.Data)
 	e := resident.NewEntry(resident.Want{Spec: value.Spec})
-	e.Buffer = &pool.Buffer{Data: value.Data}
+	e.Buffer = pool.Adopt(value.Data)
 	s.memory.capacity -= charge
 	s.preloaded[name] = e
 	return nil

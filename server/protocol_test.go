@@ -105,7 +105,8 @@ func TestBadStreamsAreRefusedBeforeAnyKernel(t *testing.T) {
 			{shaped(math.MaxInt64, 0), wire.Invalid, "more than"},
 			{shaped(make([]int64, 17)...), wire.Invalid, "17 axes"},
 			{shaped(1 << 40), wire.TooLarge, "needs 8.0 TiB"},
-			{edit(vector(1), func(t *pb.Tensor) { t.Dtype = 99 }), wire.Invalid, "A: the element type"},
+			{edit(vector(1), func(t *pb.Tensor) { t.Dtype = 99 }), wire.OldReplica, "value 99 of Dtype"},
+			{edit(vector(1), func(t *pb.Tensor) { t.Dtype = 0 }), wire.Invalid, "A: the element type"},
 			{edit(inline(1), func(t *pb.Tensor) { t.Shape[0] = 2 }), wire.Invalid, "needs 8 bytes, but there are 4"},
 			{edit(vector(1), func(t *pb.Tensor) { t.Source = &pb.Tensor_Digest{Digest: []byte{1}} }), wire.Invalid, "digest is 1 bytes"},
 			{edit(vector(1), func(t *pb.Tensor) { t.Source = &pb.Tensor_Name{Name: "a\nb"} }), wire.UnknownName, `"a\nb"`},
@@ -168,14 +169,12 @@ func TestHealthReflectionAndInfo(t *testing.T) {
 	})
 }
 
-func TestASilentConnectionDoesNotOutlastShutdown(t *testing.T) {
+func TestAConnectionInItsHandshakeDoesNotDelayADrain(t *testing.T) {
 	withServer(t, Config{}, func(t *testing.T, r *rig) {
 		defer must(r.pipe.Dial()).Close()
 		synctest.Wait()
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
 		start := time.Now()
-		if err := r.Shutdown(ctx); err != nil || time.Since(start) > time.Second {
+		if err := r.Shutdown(t.Context()); err != nil || time.Since(start) > handshakeGrace {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}
 	})

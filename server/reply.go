@@ -1,18 +1,22 @@
 package server
 
 import (
+	"time"
+
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/wire"
 )
 
 // reply sends the results: inside the header if they are small, else as chunks.
 func (c *call) reply() error {
+	c.enter(phaseReply, time.Now())
 	header := &wire.ResultHeader{
 		Device:       c.server.workers[c.outcome.Device].info.Name,
 		BatchSize:    uint32(c.outcome.BatchSize),
-		ReceiveNanos: uint64(c.received),
-		QueueNanos:   uint64(c.outcome.Waited),
+		ReceiveNanos: uint64(c.timeline.spent[phaseAdmission] + c.timeline.spent[phaseUpload]),
+		QueueNanos:   uint64(c.timeline.spent[phaseQueue]),
 		ComputeNanos: uint64(c.work.Compute),
+		Rounds:       uint64(c.work.Rounds),
 	}
 	results, total := make([]wire.Packed, len(c.work.Outputs)), 0
 	for i, data := range c.work.Outputs {

@@ -109,9 +109,15 @@ func TestPreloads(t *testing.T) {
 		if got, err := finish(r.open(t.Context(), double(named))); err != nil || len(got) != 40 {
 			t.Errorf("by name alone: %d bytes, %v", len(got), err)
 		}
-		named.Dtype = pb.Dtype_DTYPE_FLOAT64
-		_, err := finish(r.open(t.Context(), double(named)))
-		expectFailure(t, err, wire.Invalid, `"x" is float32 [10] on this server`)
+		for _, stated := range []*pb.Tensor{{Dtype: pb.Dtype_DTYPE_FLOAT64}, {Shape: []int64{5, 2}}, {Shape: []int64{-1}}, {Layout: pb.Layout_LAYOUT_CSR}} {
+			stated.Source = named.Source
+			_, err := finish(r.open(t.Context(), double(stated)))
+			expectFailure(t, err, wire.Invalid, `"x" is float32 [10] on this server`)
+		}
+		named.Shape = []int64{10}
+		if got, err := finish(r.open(t.Context(), double(named))); err != nil || len(got) != 40 {
+			t.Errorf("by name and shape: %d bytes, %v", len(got), err)
+		}
 		if _, err := r.sdk.Preloaded(t.Context(), "y"); !errors.Is(err, client.ErrNotFound) {
 			t.Errorf("got %v, want ErrNotFound", err)
 		}

@@ -87,7 +87,8 @@ func (r *rig) client(options ...client.Option) *client.Client {
 // reserved returns what calls and preloads hold once everything has settled.
 func (r *rig) reserved() int {
 	synctest.Wait()
-	return r.memory.main.Used() + r.memory.express.Used() - r.memory.residents.Usage().Bytes
+	copies, _ := r.memory.screens.Usage()
+	return r.memory.main.Used() + r.memory.express.Used() - copies - r.memory.residents.Usage().Bytes
 }
 
 // metric sums the series, or their counts of observations, that have the given label values.

@@ -9,13 +9,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"net"
 	"net/http"
-	"runtime"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -24,9 +26,10 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/linalgd/linalgd/backend"
-	"github.com/linalgd/linalgd/internal/resident"
+	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/wire"
 	"github.com/linalgd/linalgd/scheduler"
+	"github.com/linalgd/linalgd/server/internal/resident"
 )
 
 // Config describes a server. Only Devices is required; see [DefaultConfig].
@@ -39,11 +42,20 @@ type Config struct {
 	// AdmissionWait is how long a call may wait for memory.
 	AdmissionWait time.Duration
 	// StallTimeout ends a call whose caller, in that time, does not complete its
-	// header or 64 KiB of the chunks that are due.
+	// header, or move chunks of 64 KiB and a thirty-second of what the call has reserved.
 	StallTimeout time.Duration
+	// MaxCallTime ends a call that has lasted so long. A negative value is no limit.
+	MaxCallTime time.Duration
+	// Shares gives weights to identities, by a token's name or a certificate's common
+	// name. The others weigh 1. Identities that compete for memory or for a device
+	// get them in proportion.
+	Shares map[string]float64
 	// MaxConnectionAge is when callers are asked to reconnect, which is how they
 	// find new replicas. Calls under way finish.
 	MaxConnectionAge time.Duration
+	// NoScreen turns off the 8-bit copies that speed up searches of resident and
+	// preloaded matrices.
+	NoScreen bool
 	// TLS, if not nil, encrypts connections. A verified client certificate is its
 	// caller's identity.
 	TLS *tls.Config
@@ -52,6 +64,11 @@ type Config struct {
 	Authenticate func(token string) (name string, ok bool)
 	// Logger is told of failed calls and devices. The default discards everything.
 	Logger *zap.Logger
+	// SlowCall, if above 0, has the Logger told where a longer call's time went.
+	SlowCall time.Duration
+	// TracerProvider, if not nil, gets spans for each call, under the trace that its
+	// metadata names by the W3C convention.
+	TracerProvider trace.TracerProvider
 }
 
 // DefaultConfig returns the values that [New] takes for fields that are zero.
@@ -60,10 +77,14 @@ func DefaultConfig() Config {
 		MemoryLimit:      defaultMemoryLimit(),
 		AdmissionWait:    5 * time.Second,
 		StallTimeout:     20 * time.Second,
+		MaxCallTime:      10 * time.Minute,
 		MaxConnectionAge: time.Minute,
 		Logger:           zap.NewNop(),
 	}
 }
+
+// The range of a share.
+const minWeight, maxWeight = 0.001, 1000
 
 // maxStreams is the calls that one connection may have open. A client queues
 // any more on its own side.
@@ -76,15 +97,17 @@ type Server struct {
 	grpc      *grpc.Server
 	health    *health
 	metrics   *metrics
-	lobby     *lobby
+	headers   *pendingHeaders
 	memory    *memory
 	workers   []*worker
 	scheduler *scheduler.Scheduler[*call]
 	preloaded map[string]*resident.Entry // fixed once serving starts
+	tenants   sync.Map                   // identity to *tenant
+	tracer    trace.Tracer               // or nil
 
-	shutdown sync.Once
-	stopped  context.Context // ends when Shutdown waits no longer
-	stop     context.CancelFunc
+	handshakes handshakes
+	calls      *goroutines // which may outlast their handlers
+	shutdown   sync.Once
 }
 
 // New returns a server that is not yet serving. If it fails, the devices are
@@ -101,6 +124,13 @@ func New(config Config) (*Server, error) {
 	config.AdmissionWait = cmp.Or(config.AdmissionWait, defaults.AdmissionWait)
 	config.StallTimeout = cmp.Or(config.StallTimeout, defaults.StallTimeout)
 	config.MaxConnectionAge = cmp.Or(config.MaxConnectionAge, defaults.MaxConnectionAge)
+	config.MaxCallTime = cmp.Or(config.MaxCallTime, defaults.MaxCallTime)
+	config.Shares = maps.Clone(config.Shares)
+	for name, weight := range config.Shares {
+		if inRange := minWeight <= weight && weight <= maxWeight; !inRange {
+			return nil, fmt.Errorf("server: the share of %q is %v, and must be from %v to %v", name, weight, minWeight, maxWeight)
+		}
+	}
 	if config.MemoryLimit < minMemoryLimit {
 		return nil, fmt.Errorf("server: the memory limit is %d bytes, and must be at least %s", config.MemoryLimit, size(minMemoryLimit))
 	}
@@ -110,16 +140,23 @@ func New(config Config) (*Server, error) {
 		log:       cmp.Or(config.Logger, defaults.Logger),
 		health:    newHealth(),
 		metrics:   newMetrics(),
-		lobby:     newLobby(config.MemoryLimit),
+		headers:   newPendingHeaders(config.MemoryLimit),
 		preloaded: map[string]*resident.Entry{},
 	}
-	s.stopped, s.stop = context.WithCancel(context.Background())
-	s.memory = newMemory(config)
+	s.handshakes.byPeer = map[net.Addr][]net.Conn{}
+	if config.TracerProvider != nil {
+		s.tracer = config.TracerProvider.Tracer("github.com/linalgd/linalgd/server")
+	}
+	s.memory = newMemory(config, s.metrics, s.log)
+	s.calls = newGoroutines(keptGoroutines())
 	var devices []scheduler.Device[*call]
 	for _, d := range config.Devices {
 		w := newWorker(s, d)
 		s.workers = append(s.workers, w)
-		devices = append(devices, scheduler.Device[*call]{Lanes: w.info.Lanes, Run: w.run})
+		devices = append(devices, scheduler.Device[*call]{
+			Lanes: w.info.Lanes, Run: w.run, TimeShared: w.info.Kind == device.CPU,
+			StoppedEarly: (*call).stoppedEarly,
+		})
 	}
 	s.scheduler = scheduler.New(devices)
 
@@ -132,18 +169,22 @@ func New(config Config) (*Server, error) {
 }
 
 func (s *Server) grpcOptions() []grpc.ServerOption {
-	options := append(wire.ServerOptions(s.config.MemoryLimit, s.lobby.arrived),
+	// gRPC stops pinging a connection that has reached its age, so a frozen caller
+	// could keep it for ever. It is closed once its last call must have ended.
+	var grace time.Duration // none
+	if s.config.MaxCallTime > 0 {
+		grace = min(s.config.MaxCallTime, math.MaxInt64/2) + time.Minute
+	}
+	options := append(wire.ServerOptions(s.config.MemoryLimit, s.headers.arrived),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(64<<10),
 		grpc.ConnectionTimeout(handshakeTimeout),
-		// Handlers block, so there are many workers: each saves a call from growing
-		// a fresh stack.
-		grpc.NumStreamWorkers(uint32(64*runtime.GOMAXPROCS(0))),
+		grpc.NumStreamWorkers(uint32(keptGoroutines())),
 		grpc.WaitForHandlers(true),
 		grpc.KeepaliveParams(keepalive.ServerParameters{
-			MaxConnectionAge: s.config.MaxConnectionAge, Time: 30 * time.Second, Timeout: 20 * time.Second,
+			MaxConnectionAge: s.config.MaxConnectionAge, MaxConnectionAgeGrace: grace, Time: 30 * time.Second, Timeout: 20 * time.Second,
 		}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	)
@@ -161,7 +202,7 @@ func (s *Server) MemoryLimit() int { return s.config.MemoryLimit }
 // Serve makes the server ready and answers calls until [Server.Shutdown].
 func (s *Server) Serve(listener net.Listener) error {
 	s.health.start()
-	if err := s.grpc.Serve(stoppable{listener, s.stopped}); !errors.Is(err, grpc.ErrServerStopped) {
+	if err := s.grpc.Serve(trackedListener{listener, &s.handshakes}); !errors.Is(err, grpc.ErrServerStopped) {
 		return err
 	}
 	return nil
@@ -186,11 +227,19 @@ func (s *Server) Shutdown(ctx context.Context) (err error) {
 	s.shutdown.Do(func() {
 		s.health.stop()
 		defer context.AfterFunc(ctx, func() {
-			s.stop()
+			s.handshakes.close()
 			s.grpc.Stop()
 		})()
+		defer time.AfterFunc(handshakeGrace, s.handshakes.close).Stop()
 		s.grpc.GracefulStop()
+		s.calls.close()
+		for _, e := range s.preloaded {
+			s.memory.screens.Forget(e.ID)
+		}
 		s.memory.close()
+		for _, e := range s.preloaded {
+			_ = e.Buffer.Unpin() // fails only on a lost GPU, and the memory then stays pinned
+		}
 		for _, w := range s.workers {
 			err = errors.Join(err, w.device.Close())
 		}

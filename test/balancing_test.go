@@ -85,8 +85,7 @@ func namedReplicas(t *testing.T, flags ...string) (daemons []*daemontest.Daemon,
 }
 
 // checkLeastRequest freezes a replica, so that its calls pile up. Round robin
-// would go on giving it a third of the calls. Least request compares two replicas
-// drawn at random, and picks it only when both are it: a ninth.
+// would go on giving it a third of the calls.
 func checkLeastRequest(t *testing.T, c *client.Client, daemons []*daemontest.Daemon) {
 	l := startLoad(t, c, sum(16, false))
 	awaitTraffic(l, daemons...)
@@ -112,26 +111,26 @@ func checkLeastRequest(t *testing.T, c *client.Client, daemons []*daemontest.Dae
 	}
 	frozen.Signal(syscall.SIGCONT)
 	callers.Wait()
-	if got := served(frozen) - before; got > calls/4 {
+	if got := served(frozen) - before; got > calls/10 {
 		t.Errorf("the frozen replica got %v of %d calls", got, calls)
 	}
 }
 
 func TestLeastRequestOverList(t *testing.T) {
 	r := startReplicas(t)
-	checkLeastRequest(t, daemontest.Connect(t, r.list()), r.daemons)
+	checkLeastRequest(t, connect(t, r.list()), r.daemons)
 }
 
 func TestLeastRequestOverName(t *testing.T) {
 	daemons, names, target := namedReplicas(t)
 	names.publish(daemons...)
-	checkLeastRequest(t, daemontest.Connect(t, target), daemons)
+	checkLeastRequest(t, connect(t, target), daemons)
 }
 
 func TestNewReplicaGetsTraffic(t *testing.T) {
 	daemons, names, target := namedReplicas(t, "--max-connection-age", "300ms")
 	names.publish(daemons[:2]...)
-	l := startLoad(t, daemontest.Connect(t, target), sum(16, false), sum(100_000, true))
+	l := startLoad(t, connect(t, target), sum(16, false), sum(100_000, true))
 	awaitTraffic(l, daemons[:2]...)
 	if served(daemons[2]) != 0 {
 		t.Fatal("a replica got calls before it was published")
@@ -152,7 +151,7 @@ func awaitAvoidance(l *load, d *daemontest.Daemon) {
 
 func TestDrainingReplicaIsAvoided(t *testing.T) {
 	r := startReplicas(t, "--drain-delay", "1h")
-	c, ctx := daemontest.Connect(t, r.list(), client.WithAttempts(1)), patient(t)
+	c, ctx := connect(t, r.list(), client.WithAttempts(1)), patient(t)
 	l := startLoad(t, c, sum(16, false))
 	awaitTraffic(l, r.daemons...)
 	awaitAvoidance(l, r.daemons[0])

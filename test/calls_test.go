@@ -76,6 +76,11 @@ func exponential(ctx context.Context, c *client.Client, random *rand.Rand) error
 // search scores a query against the rows of a resident matrix, and returns the
 // best row too.
 func search(seed, rows, width int) call {
+	search, _ := searchOf(seed, rows, width)
+	return search
+}
+
+func searchOf(seed, rows, width int) (call, client.Stored) {
 	values := wholes(seeded(seed), rows*width)
 	base := client.Resident(must(tensor.New(values, rows, width)))
 	return func(ctx context.Context, c *client.Client, random *rand.Rand) error {
@@ -95,7 +100,7 @@ func search(seed, rows, width int) call {
 			return err
 		}
 		return expect("best row", results[1].Dense, []int64{int64(slices.Index(want, slices.Max(want)))})
-	}
+	}, base
 }
 
 // longProduct keeps every core busy for seconds, on operands that travel inline.

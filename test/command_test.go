@@ -87,11 +87,11 @@ func TestUnixSocket(t *testing.T) {
 	config := daemontest.Config{Listen: "unix:" + path}
 	first := daemontest.Start(t, config)
 	expectExit(t, config, 1, "in use")
-	check(t, smallCall(patient(t), first.Client()))
+	check(t, smallCall(patient(t), connect(t, first.Address)))
 
 	first.Kill() // and leaves its socket behind
 	second := daemontest.Start(t, daemontest.Config{Listen: "unix://" + path})
-	check(t, sum(mib, false)(patient(t), second.Client(), seeded(0)))
+	check(t, sum(mib, false)(patient(t), connect(t, second.Address), seeded(0)))
 	status := second.Stop()
 	if _, err := os.Lstat(path); status != 0 || !os.IsNotExist(err) {
 		t.Errorf("exit status %d; the socket: %v", status, err)
@@ -116,7 +116,7 @@ func TestPreload(t *testing.T) {
 	daemontest.WriteFile(t, in("README.md"), nil)
 
 	d := start(t, "--preload", folder)
-	c := d.Client()
+	c := connect(t, d.Address)
 	info, err := c.Info(patient(t))
 	check(t, err)
 	if names := slices.Sorted(maps.Keys(info.Preloaded)); !slices.Equal(names, []string{"UPPER", "a.b", "at 12:30", "linked", "text", "weights", "zipped"}) {

@@ -37,7 +37,7 @@ func TestDrainServesWhileNotReady(t *testing.T) {
 	if live, _ := d.Get("/healthz"); live != http.StatusOK || ready != http.StatusServiceUnavailable || why != "draining\n" {
 		t.Errorf("liveness is %d, and readiness %d %q", live, ready, why)
 	}
-	check(t, smallCall(patient(t), d.Client(client.WithAttempts(1))))
+	check(t, smallCall(patient(t), connect(t, d.Address, client.WithAttempts(1))))
 
 	if status := d.Stop(); status != -1 {
 		t.Errorf("a second signal gave the exit status %d", status)
@@ -72,7 +72,7 @@ func TestDrainFinishesCallsInFlight(t *testing.T) {
 func TestDrainTimeoutCancelsCalls(t *testing.T) {
 	d := start(t, "--drain-timeout", "50ms", "--stall-timeout", "1h", "--memory-limit", "1GiB")
 	finish := holdCall(t, dialStock(t, d.Address), 4*mib)
-	product, c, ctx := make(chan error, 1), d.Client(client.WithAttempts(1)), patient(t)
+	product, c, ctx := make(chan error, 1), connect(t, d.Address, client.WithAttempts(1)), patient(t)
 	go func() { product <- longProduct(ctx, c) }()
 	awaitMetric(t, d, "linalgd_batch_size_count", 1)
 	if status := d.Stop(); status != 0 {

@@ -23,7 +23,7 @@ func report(b *testing.B, times []time.Duration) {
 // The target is a p99 under 100 ms.
 func BenchmarkSmallCallBesideProducts(b *testing.B) {
 	d := start(b, "--memory-limit", "2GiB")
-	c := d.Client()
+	c := connect(b, d.Address)
 	ctx, cancel := context.WithCancel(b.Context())
 	products := make(chan error)
 	for range 2 {
@@ -56,7 +56,7 @@ func BenchmarkSmallCallBesideProducts(b *testing.B) {
 // thread has left it, so that marks the moment. Polling for it adds a few ms.
 func BenchmarkCancelledProduct(b *testing.B) {
 	d := start(b, "--memory-limit", "2GiB")
-	c, random := d.Client(), seeded(0)
+	c, random := connect(b, d.Address), seeded(0)
 	var times []time.Duration
 	for b.Loop() {
 		ctx, cancel := context.WithCancel(b.Context())

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/linalgd/linalgd/client"
 	"github.com/linalgd/linalgd/internal/daemontest"
 )
 
@@ -67,12 +68,18 @@ func socketFolder(t testing.TB) string {
 	return folder
 }
 
-func awaitMetric(t testing.TB, d *daemontest.Daemon, name string, want float64) {
+func awaitMetric(t testing.TB, d *daemontest.Daemon, name string, want float64, labels ...string) {
 	t.Helper()
-	daemontest.Eventually(t, name+" to settle", func() bool { return d.Metric(name) == want })
+	daemontest.Eventually(t, name+" to settle", func() bool { return d.Metric(name, labels...) == want })
 }
 
 // served counts the computing calls that a daemon has answered.
 func served(d *daemontest.Daemon) float64 {
 	return d.Metric("grpc_server_handled_total", `grpc_service="linalg.v1.Linalg"`, `grpc_type="bidi_stream"`, `grpc_code="OK"`)
+}
+
+// connect returns a client that is closed when the test ends.
+func connect(t testing.TB, target string, options ...client.Option) *client.Client {
+	t.Helper()
+	return daemontest.Connect(t, client.New, target, options...)
 }

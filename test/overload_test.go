@@ -32,8 +32,8 @@ type offer struct {
 // A sender makes one call of an offer.
 type sender func(ctx context.Context, o offer, x *tensor.Dense, want int) error
 
-func sdkSender(_ *testing.T, d *daemontest.Daemon) sender {
-	return sendThrough(d.Client(client.WithAttempts(1)))
+func sdkSender(t *testing.T, d *daemontest.Daemon) sender {
+	return sendThrough(connect(t, d.Address, client.WithAttempts(1)))
 }
 
 func sendThrough(c *client.Client) sender {
@@ -88,7 +88,7 @@ func TestOverload(t *testing.T) {
 				for _, o := range offers { // each meets the caches that the last one filled
 					o.flood(t, pool)
 					awaitIdle(t, d)
-					check(t, smallCall(patient(t), d.Client()))
+					check(t, smallCall(patient(t), connect(t, d.Address)))
 					checkPeak(t, d, overloadLimit)
 				}
 			})
@@ -125,7 +125,7 @@ func TestManyTLSConnections(t *testing.T) {
 	d := start(t, "--memory-limit", fmt.Sprint(overloadLimit), "--tls-cert", own.CertFile, "--tls-key", own.KeyFile)
 	var pool []sender
 	for range 500 {
-		c := d.Client(client.WithAttempts(1), client.WithTLS(authority.ClientTLS()))
+		c := connect(t, d.Address, client.WithAttempts(1), client.WithTLS(authority.ClientTLS()))
 		check(t, smallCall(patient(t), c))
 		pool = append(pool, sendThrough(c))
 	}
@@ -202,7 +202,7 @@ func TestStalledCallersLoseTheirMemory(t *testing.T) {
 // The large call needs most of the limit, and some of that is always taken.
 func TestLargeCallIsNotStarved(t *testing.T) {
 	d := start(t, "--memory-limit", "64MiB", "--admission-wait", "1m")
-	l := startLoad(t, d.Client(), slices.Concat(slices.Repeat([]call{sum(mib/4, false)}, 12), slices.Repeat([]call{sum(16, false)}, 4))...)
+	l := startLoad(t, connect(t, d.Address), slices.Concat(slices.Repeat([]call{sum(mib/4, false)}, 12), slices.Repeat([]call{sum(16, false)}, 4))...)
 	const n = 56 * mib / 4
 	large := must(tensor.New(peaked(n, 7), n))
 	for range 3 {

@@ -19,7 +19,7 @@ func TestOperationsPageIsComplete(t *testing.T) {
 	help := daemontest.Launch(t, daemontest.Config{Flags: []string{"--help"}})
 	help.Wait()
 	d := start(t)
-	check(t, smallCall(patient(t), d.Client())) // a kernel's series appears once it has run
+	check(t, smallCall(patient(t), connect(t, d.Address))) // a kernel's series appears once it has run
 	_, scrape := d.Get("/metrics")
 	var reasons strings.Builder
 	for reason := range wire.Codes {

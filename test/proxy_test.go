@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -78,7 +79,7 @@ func TestRollingRestartThroughProxy(t *testing.T) {
 		for name, end := range endings {
 			t.Run(p.program+"/"+name, func(t *testing.T) {
 				r := startReplicas(t, "--drain-delay", "1s", "--max-connection-age", "1s")
-				r.roll(t, daemontest.Connect(t, p.start(t, p.shipped(), r)), end)
+				r.roll(t, connect(t, p.start(t, p.shipped(), r)), end)
 			})
 		}
 	}
@@ -104,9 +105,22 @@ func TestProxyAnswersHealthWatches(t *testing.T) {
 
 func TestHAProxyFollowsReadiness(t *testing.T) {
 	r := startReplicas(t, "--drain-delay", "1h")
-	l := startLoad(t, daemontest.Connect(t, proxies[0].start(t, proxies[0].shipped(), r)), sum(16, false))
+	address := proxies[0].start(t, proxies[0].shipped(), r)
+	finish := holdCall(t, dialStock(t, address), 4*mib)
+	holder := slices.IndexFunc(r.daemons, func(d *daemontest.Daemon) bool { return d.Metric("linalgd_memory_reserved_bytes") > 0 })
+	l := startLoad(t, connect(t, address), sum(16, false), sum(16, false), sum(16, false), sum(16, false))
 	awaitTraffic(l, r.daemons...)
-	awaitAvoidance(l, r.daemons[0])
+	awaitAvoidance(l, r.daemons[holder])
+	check(t, finish())
+}
+
+func TestHAProxyEndsTheCallsOfAFrozenReplica(t *testing.T) {
+	r := startReplicas(t)
+	l := startLoad(t, connect(t, proxies[0].start(t, proxies[0].shipped(), r)), sum(16, false), sum(100_000, true))
+	awaitTraffic(l, r.daemons...)
+	r.daemons[0].Signal(syscall.SIGSTOP)
+	defer r.daemons[0].Signal(syscall.SIGCONT)
+	l.advance(100)
 }
 
 func TestProxyWithTLS(t *testing.T) {
@@ -125,7 +139,7 @@ func TestProxyWithTLS(t *testing.T) {
 				"/etc/linalgd/proxy.pem", tempFile(t, "proxy.pem", string(outer.CertPEM)+string(outer.KeyPEM)),
 				"/etc/linalgd/ca.crt", authority.CertFile,
 			).Replace(strings.NewReplacer(p.encrypt...).Replace(p.shipped()))
-			c := daemontest.Connect(t, p.start(t, config, r), client.WithTLS(authority.ClientTLS()), client.WithToken("secret"))
+			c := connect(t, p.start(t, config, r), client.WithTLS(authority.ClientTLS()), client.WithToken("secret"))
 			awaitTraffic(startLoad(t, c, sum(mib, true), search(1, 1024, 128)), r.daemons...)
 		})
 	}

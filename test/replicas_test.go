@@ -16,7 +16,7 @@ type replicas struct {
 	daemons []*daemontest.Daemon
 }
 
-func startReplicas(t *testing.T, flags ...string) *replicas {
+func startReplicas(t testing.TB, flags ...string) *replicas {
 	r := &replicas{flags: append(flags, "--memory-limit", "512MiB")}
 	for range 3 {
 		r.daemons = append(r.daemons, start(t, r.flags...))
@@ -85,7 +85,7 @@ func TestReplicaKilledMidCall(t *testing.T) {
 					r.daemons[slices.IndexFunc(r.daemons, func(d *daemontest.Daemon) bool { return d.Metric("linalgd_memory_reserved_bytes") > 0 })].Kill()
 				}
 			})
-			check(t, sum(bytes/4, true, kill, client.WithStats(&stats))(patient(t), daemontest.Connect(t, r.list()), seeded(0)))
+			check(t, sum(bytes/4, true, kill, client.WithStats(&stats))(patient(t), connect(t, r.list()), seeded(0)))
 			if stats.Attempts < 2 {
 				t.Errorf("the call took %d attempts, so the kill missed it", stats.Attempts)
 			}
@@ -98,7 +98,7 @@ func TestRollingRestart(t *testing.T) {
 	for name, end := range endings {
 		t.Run(name, func(t *testing.T) {
 			r := startReplicas(t, "--drain-delay", "100ms")
-			r.roll(t, daemontest.Connect(t, r.list()), end)
+			r.roll(t, connect(t, r.list()), end)
 		})
 	}
 }

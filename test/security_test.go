@@ -35,7 +35,7 @@ const reloaded, kept = `"reloaded"`, "keeping the old ones"
 // expectCall makes a call on a new connection.
 func expectCall(t *testing.T, d *daemontest.Daemon, who string, want error, options ...client.Option) {
 	t.Helper()
-	if err := smallCall(patient(t), d.Client(append(options, client.WithAttempts(1))...)); !errors.Is(err, want) {
+	if err := smallCall(patient(t), connect(t, d.Address, append(options, client.WithAttempts(1))...)); !errors.Is(err, want) {
 		t.Errorf("%s: got %v, want %v", who, err, want)
 	}
 }
@@ -50,7 +50,7 @@ func TestTLS(t *testing.T) {
 	obsolete := first.ClientTLS()
 	obsolete.MinVersion, obsolete.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
 
-	connected := d.Client(trustsFirst, client.WithAttempts(1))
+	connected := connect(t, d.Address, trustsFirst, client.WithAttempts(1))
 	check(t, sum(mib, false)(patient(t), connected, seeded(0)))
 	expectCall(t, d, "clear text", client.ErrUnavailable)
 	expectCall(t, d, "TLS 1.1", client.ErrUnavailable, client.WithTLS(obsolete))
@@ -94,7 +94,7 @@ func TestTokens(t *testing.T) {
 	file := tempFile(t, "tokens", "a:s3cret-old\n")
 	d := start(t, "--token-file", file, "--log-level", "debug")
 	old, renewed := client.WithToken("s3cret-old"), client.WithToken("s3cret-new")
-	connected := d.Client(old)
+	connected := connect(t, d.Address, old)
 	check(t, smallCall(patient(t), connected))
 	expectCall(t, d, "no token", client.ErrUnauthenticated)
 	expectCall(t, d, "an unknown token", client.ErrUnauthenticated, renewed)
@@ -156,7 +156,7 @@ func TestResidentsArePrivate(t *testing.T) {
 				uploads bool
 			}{{c.owner, true}, {c.renewed, false}, {c.other, true}, {c.other, false}, {c.owner, false}} {
 				before := d.Metric("linalgd_received_bytes_total")
-				check(t, query(patient(t), d.Client(step.caller...), seeded(i)))
+				check(t, query(patient(t), connect(t, d.Address, step.caller...), seeded(i)))
 				if received := d.Metric("linalgd_received_bytes_total") - before; (received >= 512*256*4) != step.uploads {
 					t.Errorf("call %d sent %v bytes", i, received)
 				}

@@ -28,7 +28,7 @@ import (
 )
 
 var (
-	soakTime     = flag.Duration("soak", 3*time.Second, "how long TestSoak keeps up its load")
+	soakTime     = flag.Duration("soak", 3*time.Second, "how long each soak keeps up its load")
 	doomedTarget = flag.String("doomed", "", "the address that TestDoomedClient calls")
 )
 
@@ -39,7 +39,7 @@ func TestSoak(t *testing.T) {
 	began := measure(t, d)
 	t.Run("load", func(t *testing.T) { // whose end closes every connection
 		calls := mixedCalls()
-		l := startLoad(t, daemontest.Connect(t, d.Address, client.WithAttempts(50)), append(calls,
+		l := startLoad(t, connect(t, d.Address, client.WithAttempts(50)), append(calls,
 			cancelled(sum(mib, true)), cancelled(calls[0]), cancelled(calls[0]),
 			cancelled(func(ctx context.Context, c *client.Client, _ *rand.Rand) error { return square(ctx, c, 1024) }),
 			malformed(dialStock(t, d.Address)), notHTTP2(d.Address))...)
@@ -60,8 +60,17 @@ func TestSoak(t *testing.T) {
 	})
 	awaitIdle(t, d)
 	checkPeak(t, d, soakLimit)
-	t.Run("caches", func(t *testing.T) { emptyCaches(t, d) })
-	awaitMetric(t, d, "linalgd_memory_reserved_bytes", 0)
+	t.Run("caches", func(t *testing.T) { emptyCaches(patient(t), t, d) })
+	checkAsItBegan(t, d, began)
+}
+
+// checkAsItBegan waits for everything to be given back, and stops the daemon.
+func checkAsItBegan(t *testing.T, d *daemontest.Daemon, began vitals) {
+	// Resident tensors that fit beside the largest call outlast emptyCaches.
+	daemontest.Eventually(t, "all memory but a few small resident tensors to be given back", func() bool {
+		reserved := d.Metric("linalgd_memory_reserved_bytes")
+		return reserved < 4*mib && reserved == d.Metric("linalgd_resident_bytes")
+	})
 
 	var ended vitals
 	defer func() {
@@ -82,8 +91,8 @@ func TestSoak(t *testing.T) {
 // emptyCaches opens the largest call that fits, and never touches its memory.
 // That evicts every resident tensor, unless one was left pinned, and frees the
 // idle buffers.
-func emptyCaches(t *testing.T, d *daemontest.Daemon) {
-	conn, ctx := dialStock(t, d.Address), patient(t)
+func emptyCaches(ctx context.Context, t *testing.T, d *daemontest.Daemon) {
+	conn := dialStock(t, d.Address)
 	for bytes := soakLimit; ; bytes -= mib {
 		if _, err := admit(ctx, conn, bytes/4); failureOf(err).Reason != wire.TooLarge {
 			check(t, err)
@@ -214,7 +223,7 @@ func TestDoomedClient(t *testing.T) {
 	if *doomedTarget == "" {
 		t.Skip("TestSoak runs this")
 	}
-	l := startLoad(t, daemontest.Connect(t, *doomedTarget, client.WithAttempts(50)), sum(mib, true), search(os.Getpid(), 4096, 256))
+	l := startLoad(t, connect(t, *doomedTarget, client.WithAttempts(50)), sum(mib, true), search(os.Getpid(), 4096, 256))
 	fmt.Println("calling")
 	l.advance(1000)
 }

@@ -1,103 +1,25 @@
 package backendtest
 
 import (
-	"math"
-	"math/bits"
-	"slices"
-
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// tf32Error is the relative error of a product of two numbers cut to 10 bits.
-const tf32Error = 0x1p-9
-
-func referenceAddMM(o op.AddMM, operands []op.Value) expected {
-	want, allowed := productBounds(o, operands)
-	if slices.ContainsFunc(allowed, func(r interval) bool { return r.low < r.high }) {
-		return expected{want, within(allowed)}
-	}
-	return expected{Value: want}
-}
-
-// productBounds returns the result and what each element may be. An element
-// whose every partial sum is exact in the accumulator has only one value.
-func productBounds(o op.AddMM, operands []op.Value) (op.Value, []interval) {
-	dtype, aShape, bShape := operands[0].DType, operands[0].Shape, operands[1].Shape
-	want := zeros(dtype, slices.Concat(aShape[:len(aShape)-1], bShape[1:])...)
-	k, n := bShape[0], bShape[1:].Count()
-	a, b, c := reals(operands[0]), reals(transpose(operands[1])), make([]float64, want.Shape.Count())
-	alpha, beta := o.Alpha, 0.0
-	if len(operands) == 3 && o.Beta != 0 {
-		c, beta = reals(stretch(operands[2], want.Shape)), o.Beta
-	}
-	if k == 0 || alpha == 0 {
-		k, alpha = 0, 0
-	}
-	accumulator := formatOf(computeType(dtype))
-	relative := float64(bShape[0]+2) * accumulator.eps
-	// Every term is a multiple of grain, so sums below grain/eps are exact.
-	grain := min(quantum(alpha)*quantum(a...)*quantum(b...), quantum(beta)*quantum(c...))
-	if o.TF32 {
-		relative, grain = relative+tf32Error, 0
-	}
-
-	allowed := make([]interval, len(c))
-	for i := range allowed {
-		sum, rest, magnitude := dot(a[i/n*k:][:k], b[i%n*k:][:k])
-		value := float64(alpha*sum) + float64(beta*c[i])
-		magnitude = math.Abs(alpha)*magnitude + math.Abs(beta*c[i])
-		bound := 0.0
-		if isFinite(value) && magnitude >= grain/accumulator.eps {
-			scaled, scaledRest, _ := dot([]float64{alpha, alpha, beta}, []float64{sum, rest, c[i]})
-			value, bound = scaled+scaledRest, relative*magnitude
-		}
-		set(want, i, complex(value, 0))
-		allowed[i] = interval{value - bound, value + bound}
-		if dtype.Size() == 2 {
-			allowed[i] = interval{round(dtype, value-bound), round(dtype, value+bound)}
-		}
-	}
-	return want, allowed
-}
-
-// dot returns x·y as sum + rest, to twice float64's precision, and |x|·|y|.
-// Alone, sum is what plain arithmetic gives, infinities and NaN included.
-func dot(x, y []float64) (sum, rest, magnitude float64) {
-	for i := range x {
-		term := float64(x[i] * y[i])
-		next := sum + term
-		absorbed := next - sum
-		rest += math.FMA(x[i], y[i], -term) + (sum - (next - absorbed)) + (term - absorbed)
-		sum, magnitude = next, magnitude+math.Abs(term)
-	}
-	return sum, rest, magnitude
-}
-
-// quantum returns the greatest power of two that divides all the finite xs, or
-// a huge one if they are all zero.
-func quantum(xs ...float64) float64 {
-	lowest := 1023
-	for _, x := range xs {
-		if x != 0 && isFinite(x) {
-			b := math.Float64bits(x)
-			exponent := max(int(b>>52&0x7ff), 1) - 1075 // of the last bit
-			lowest = min(lowest, exponent+bits.TrailingZeros64(b|1<<52))
-		}
-	}
-	return math.Ldexp(1, lowest)
-}
-
 var addMMFamilies = []family{
-	{"Shapes", floatTypes, addMMShapes},
-	{"Vectors", floatTypes, addMMVectors},
-	{"BroadcastC", floatTypes, addMMBroadcastC},
-	{"Empty", floatTypes, addMMEmpty},
-	{"UnreadNaN", floatTypes, addMMUnreadNaN},
+	{"Shapes", inexactTypes, addMMShapes},
+	{"Vectors", inexactTypes, addMMVectors},
+	{"BroadcastC", inexactTypes, addMMBroadcastC},
+	{"Empty", inexactTypes, addMMEmpty},
+	{"UnreadNaN", inexactTypes, addMMUnreadNaN},
 	{"Special", floatTypes, addMMSpecial},
 	{"RoundedOnce", halfFloats, addMMRoundedOnce},
 	{"TF32", float32Only, addMMTF32},
 	{"Blocks", floatSizes, addMMBlocks},
+	{"Complex", complexTypes, addMMComplex},
+	{"Batched", inexactTypes, addMMBatched},
+	{"Sparse", inexactTypes, addMMSparse},
+	{"Batched" + large, float32Only, addMMBatchedLarge},
+	{"Sparse" + large, float32Only, addMMSparseLarge},
 	{large, wideFloats, addMMLarge},
 }
 

@@ -9,18 +9,24 @@ package backendtest
 import (
 	"hash/fnv"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/linalgd/linalgd/backend"
+	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
 // Run checks a device, and leaves it open. Subtests are named by operation,
-// family and type, as in IndexReduce/Top/float32. The families named Large are
-// skipped under -short. Only a CUDA device may decline a program, and only one
-// that works on integers or bools.
+// family and type, as in IndexReduce/Top/float32 or Map/add/Lengths/int8. The
+// families named Large are skipped under -short. Only a CUDA device may decline
+// a program, and only a product in bfloat16, which older GPUs lack.
 func Run(t *testing.T, d backend.Device) {
+	// The cases keep little memory alive, which makes the collector run very often.
+	// This untouched block spaces its runs, and saves a quarter of the suite's time.
+	defer runtime.KeepAlive(make([]byte, ballast))
 	for _, g := range groups {
 		t.Run(g.name, func(t *testing.T) {
 			for _, f := range g.families {
@@ -31,7 +37,7 @@ func Run(t *testing.T, d backend.Device) {
 }
 
 func runFamily(t *testing.T, d backend.Device, f family) {
-	if f.name == large && testing.Short() {
+	if strings.HasSuffix(f.name, large) && testing.Short() {
 		t.Skip("large cases are left out under -short")
 	}
 	for _, dtype := range f.types {
@@ -54,6 +60,8 @@ func (s *suite) report(t testing.TB) {
 // shownFailures keeps one broken kernel from filling the screen.
 const shownFailures = 3
 
+const ballast = 32 << 20
+
 const large = "Large"
 
 type group struct {
@@ -63,12 +71,21 @@ type group struct {
 
 var groups = []group{
 	{"AddMM", addMMFamilies},
-	{"Add", addFamilies},
+	{"Map", mapFamilies()},
+	{"Reduce", reduceFamilies()},
 	{"Sparse", sparseFamilies},
 	{"Exp", expFamilies},
+	{"Accuracy", accuracyFamilies},
+	{"Expr", exprFamilies},
+	{"Softmax", softmaxFamilies},
+	{"Index", indexFamilies},
 	{"IndexReduce", indexReduceFamilies},
 	{"Fused", fusedFamilies},
+	{"Epilogue", epilogueFamilies},
+	{"Views", viewFamilies},
 	{"Chain", chainFamilies},
+	{"Blocks", blockFamilies},
+	{"Loop", loopFamilies},
 	{"Device", deviceFamilies},
 }
 
@@ -95,6 +112,7 @@ type suite struct {
 	device backend.Device
 	dtype  tensor.DType
 	rand   *rand.Rand
+	views  bool // inputs are stored inside larger tensors, and read through view steps
 
 	residents []uint64
 	started   int   // calls that the device accepted
@@ -116,4 +134,11 @@ var (
 	inexactTypes = slices.Concat(floatTypes, complexTypes)
 	numericTypes = slices.Concat(integerTypes, inexactTypes)
 	orderedTypes = slices.Concat([]tensor.DType{tensor.Bool}, integerTypes, floatTypes)
+	allSizes     = []tensor.DType{tensor.Uint8, tensor.Float16, tensor.Float32, tensor.Int64, tensor.Complex64, tensor.Complex128}
+	allTypes     = slices.Concat(orderedTypes, complexTypes)
 )
+
+// accepted returns those of the given types that are in a row's set.
+func accepted(set op.Types, types []tensor.DType) []tensor.DType {
+	return slices.DeleteFunc(slices.Clone(types), func(dtype tensor.DType) bool { return !set.Has(dtype) })
+}

@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/linalgd/linalgd/backend"
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
 
 // Benchmark times representative large programs on resident inputs. Beside the
 // time of a whole call it reports a rate over the kernels' time alone: GFLOP/s
-// for products, and otherwise GB/s of operands and results.
+// for one product, and otherwise GB/s of operands and results. For a job of
+// several steps, it reports that time itself.
 func Benchmark(b *testing.B, d backend.Device) {
 	for _, w := range workloads() {
 		b.Run(w.name, func(b *testing.B) {
@@ -59,14 +61,14 @@ func workloads() []workload {
 		product(wideFloats, 1, side, side),
 		product(float32Only, 16, side, side),
 		one("AddMM/2048x2048x2048-TF32", float32Only, op.AddMM{Alpha: 1, TF32: true}, tensor.Shape{2048, 2048}, tensor.Shape{2048, 2048}),
-		one("Add/16M", floatTypes, op.Add{}, long, long),
-		one("Add/4096x4096-row", float32Only, op.Add{}, square, square[1:]),
+		one("Add/16M", floatTypes, op.Add.Map(), long, long),
+		one("Add/4096x4096-row", float32Only, op.Add.Map(), square, square[1:]),
 		{"Sparse/1Mx1M-8-per-row", wideFloats, func(s *suite) *problem {
 			p := s.problem()
 			matrix := func() node {
 				return p.shared(s.resident(s.scattered(1<<20, 1<<20, func(int) int { return 8 }, s.ordinary)))
 			}
-			return p.end(op.Add{}, matrix(), matrix())
+			return p.end(op.Add.Map(), matrix(), matrix())
 		}},
 		one("Exp/16M", inexactTypes, plainExp, long),
 		one("IndexReduce/4096x4096-rows", floatTypes, op.IndexReduce{Kind: op.Max, Axes: rows}, square),
@@ -77,6 +79,20 @@ func workloads() []workload {
 		nearest("top10", 1, 256, 200_000, op.IndexReduce{Kind: op.Min, Axes: rows, Top: 10}),
 		nearest("top10", 64, 256, 200_000, op.IndexReduce{Kind: op.Min, Axes: rows, Top: 10}),
 		nearest("assign", 20_000, 64, 4096, op.IndexReduce{Kind: op.Min, Axes: rows}),
+		one("Map/multiply-16M", wideFloats, op.Multiply.Map(), long, long),
+		one("Map/tanh-16M", wideFloats, op.Tanh.Map(), long),
+		one("Map/pow-16M", float32Only, op.Pow.Map(), long, long),
+		one("Reduce/4096x4096-rows", wideFloats, along(op.Sum, 1), square),
+		one("Reduce/4096x4096-columns", wideFloats, along(op.Sum, 0), square),
+		one("Softmax/4096x4096", floatSizes, softmaxAlong(1), square),
+		one("AddMM/512x64x64x64", float32Only, plainProduct, tensor.Shape{512, 64, 64}, tensor.Shape{512, 64, 64}),
+		product(complexTypes, 1024, 1024, 1024),
+		{"Job/elementwise-16M", float32Only, elementwiseJob},
+		{"Job/classifier-256x784x1024x1024x10", float32Only, classifierJob},
+		{"Job/attention-8x4096x64", float32Only, attentionJob},
+		{"Job/kmeans-200000x64x256", float32Only, kMeansJob},
+		{"Job/pagerank-1M-8-per-row", wideFloats, pageRankJob},
+		{"Job/logistic-100000x256", float32Only, logisticJob},
 	}
 }
 
@@ -95,7 +111,7 @@ func (s *suite) measure(b *testing.B, p *problem) {
 		return
 	}
 	run := func() time.Duration {
-		t.call.Compute = 0
+		t.call.Compute, t.call.Rounds = 0, 0
 		if s.send(t); t.call.Err != nil {
 			b.Fatal(t.call.Err)
 		}
@@ -107,9 +123,14 @@ func (s *suite) measure(b *testing.B, p *problem) {
 		compute += run()
 	}
 	step := t.call.Program.Steps[0]
+	if _, inBlocks := step.Op.(*compile.Blocks); inBlocks || len(t.call.Program.Steps) > 1 {
+		b.ReportMetric(compute.Seconds()*1000/float64(b.N), "kernel-ms/op")
+		return
+	}
 	work, unit := t.call.Program.Cost(step).Bytes, "GB/s"
 	if p.multiplies() {
-		work, unit = 2*float64(step.Args[0].Shape.Count())*float64(step.Args[1].Shape[1]), "GFLOP/s"
+		left, right, width := step.Args[0].Shape, step.Args[1].Shape, partsOf(s.dtype)
+		work, unit = float64(2*width*width)*float64(left.Count())*float64(right[len(right)-1]), "GFLOP/s"
 	}
 	b.ReportMetric(work*float64(b.N)/float64(compute.Nanoseconds()), unit)
 }

@@ -1,6 +1,8 @@
 package backendtest
 
 import (
+	"slices"
+
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -12,6 +14,9 @@ func pick[T any](s *suite, choices ...T) T { return choices[s.rand.IntN(len(choi
 
 // oneIn is true with a chance of 1/n.
 func (s *suite) oneIn(n int) bool { return s.rand.IntN(n) == 0 }
+
+// as returns a suite that draws data of another type. It must not run cases.
+func (s *suite) as(dtype tensor.DType) *suite { return &suite{dtype: dtype, rand: s.rand} }
 
 // drawn returns a row-major tensor whose every part comes from draw.
 func (s *suite) drawn(shape tensor.Shape, draw func() float64) op.Value {
@@ -149,6 +154,19 @@ func (s *suite) narrowed(shape tensor.Shape) tensor.Shape {
 	return narrow
 }
 
+// axes lists the axes whose bits are set in subset, in any order and counted from either end.
+func (s *suite) axes(rank, subset int) (axes []int) {
+	for _, axis := range s.rand.Perm(rank) {
+		if subset>>axis&1 == 1 {
+			axes = append(axes, axis-pick(s, 0, rank))
+		}
+	}
+	return axes
+}
+
 // awkwardLengths lie on both sides of the widths of vectors, unrolled loops,
 // warps and blocks.
 var awkwardLengths = []int{1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129, 255, 257, 1025}
+
+// deepest has as many axes as a tensor may.
+var deepest = slices.Repeat(tensor.Shape{2, 1, 1, 2}, tensor.MaxRank/4)

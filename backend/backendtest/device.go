@@ -32,7 +32,7 @@ func deviceInfo(s *suite) {
 	if _, keeps := s.device.(device.Keeper); info.Memory > 0 && (!keeps || info.LinkRate <= 0) {
 		s.failf("a device with memory of its own must be a Keeper and have a link rate")
 	}
-	s.check(op.Add{}, s.ordinary(3), s.ordinary(3))
+	s.check(op.Add.Map(), s.ordinary(3), s.ordinary(3))
 	if again := s.device.Info(); again != info {
 		s.failf("Info changed from %+v to %+v", info, again)
 	}
@@ -139,10 +139,10 @@ func deviceResident(s *suite) {
 			use(func(p *problem, kept node) *problem { return p.end(s.exactScales(), kept, kept.transposed(), kept) })
 			use(func(p *problem, kept node) *problem { return p.end(plainProduct, kept, p.shared(first)) })
 			use(func(p *problem, kept node) *problem {
-				return p.end(op.Add{}, kept, p.shared(sparse)).end(plainExp, kept)
+				return p.end(op.Add.Map(), kept, p.shared(sparse)).end(plainExp, kept)
 			})
 			use(func(p *problem, _ node) *problem {
-				return p.end(op.Add{}, p.shared(sparse), p.input(s.sparse(n, n, 3)))
+				return p.end(op.Add.Map(), p.shared(sparse), p.input(s.sparse(n, n, 3)))
 			})
 			batch = append(batch, s.search(o, 1), s.search(o, 1), s.search(o, 20))
 		}
@@ -238,8 +238,8 @@ func deviceLarge(s *suite) {
 		s.single(plainProduct, s.ordinary(170, 200), s.ordinary(200, 190)),
 		s.single(s.extreme(op.Max, 0, 1), x),
 		s.single(s.extreme(op.Min, 9), x),
-		s.single(op.Add{}, x, x),
-		s.single(op.Add{}, s.sparse(9000, 50, 8), s.sparse(9000, 50, 8)),
+		s.single(op.Add.Map(), x, x),
+		s.single(op.Add.Map(), s.sparse(9000, 50, 8), s.sparse(9000, 50, 8)),
 		s.fused(plainProduct, s.extreme(op.Max, 3, 1), s.tying(20, 64), s.tying(64, 4000)),
 	}
 	// Each lane wants all the threads at once.

@@ -1,8 +1,8 @@
 package backendtest
 
 import (
+	"encoding/binary"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/linalgd/linalgd/internal/op"
@@ -47,10 +47,10 @@ func round(dtype tensor.DType, x float64) float64 {
 	}
 }
 
-// computeType is the type in which a real floating type's arithmetic is done.
+// computeType is the real type in which a floating or complex type's arithmetic is done.
 func computeType(dtype tensor.DType) tensor.DType {
-	if dtype == tensor.Float64 {
-		return dtype
+	if dtype == tensor.Float64 || dtype == tensor.Complex128 {
+		return tensor.Float64
 	}
 	return tensor.Float32
 }
@@ -76,10 +76,18 @@ func elementBytes(v op.Value, i int) []byte {
 // wholeAt returns an integer or a bool, extended to 64 bits by its sign if it has one.
 func wholeAt(v op.Value, i int) uint64 {
 	var n uint64
-	for at, b := range elementBytes(v, i) {
-		n |= uint64(b) << (8 * at)
+	size := v.DType.Size()
+	switch element := v.Data[i*size:]; size {
+	case 1:
+		n = uint64(element[0])
+	case 2:
+		n = uint64(binary.LittleEndian.Uint16(element))
+	case 4:
+		n = uint64(binary.LittleEndian.Uint32(element))
+	default:
+		n = binary.LittleEndian.Uint64(element)
 	}
-	if spare := 64 - 8*v.DType.Size(); isSigned(v.DType) {
+	if spare := 64 - 8*size; isSigned(v.DType) {
 		return uint64(int64(n<<spare) >> spare)
 	}
 	return n
@@ -133,8 +141,26 @@ func set(v op.Value, i int, z complex128) {
 	}
 }
 
-// reals returns the stored elements of a real floating value.
+// partsOf is how many real numbers an element holds.
+func partsOf(dtype tensor.DType) int {
+	if dtype.IsComplex() {
+		return 2
+	}
+	return 1
+}
+
+// parts reads a complex value's storage as a vector of real numbers. It leaves other types alone.
+func parts(v op.Value) op.Value {
+	if v.DType.IsComplex() {
+		v = reshape(v, 2*v.Shape.Count())
+		v.DType = computeType(v.DType)
+	}
+	return v
+}
+
+// reals returns the stored elements of a floating value, or the parts of a complex one.
 func reals(v op.Value) []float64 {
+	v = parts(v)
 	xs := make([]float64, v.Shape.Count())
 	switch v.DType {
 	case tensor.Float64:
@@ -162,86 +188,6 @@ func elementString(v op.Value, i int) string {
 	default:
 		return strconv.FormatFloat(real(at(v, i)), 'g', -1, 64)
 	}
-}
-
-// positions lists the offsets that a walk in row-major order visits.
-func positions(shape, strides []int) []int {
-	offsets := []int{0}
-	for axis, n := range shape {
-		longer := make([]int, 0, len(offsets)*n)
-		for _, offset := range offsets {
-			for i := range n {
-				longer = append(longer, offset+i*strides[axis])
-			}
-		}
-		offsets = longer
-	}
-	return offsets
-}
-
-// gather returns the row-major tensor that reads v's storage with the given strides.
-func gather(v op.Value, shape tensor.Shape, strides []int) op.Value {
-	packed := zeros(v.DType, shape...)
-	// With a leading axis of length 1, a scalar has a last axis too.
-	shape, strides, last := append([]int{1}, shape...), append([]int{0}, strides...), len(shape)
-	moveRows[v.DType.Size()](packed.Data, v.Data, positions(shape[:last], strides), shape[last], strides[last])
-	return packed
-}
-
-// moveRows is indexed by the size of an element.
-var moveRows = [...]func(to, from []byte, starts []int, length, stride int){
-	1: move[uint8], 2: move[uint16], 4: move[uint32], 8: move[uint64], 16: move[[2]uint64],
-}
-
-func move[T any](to, from []byte, starts []int, length, stride int) {
-	dst, src := raw.As[T](to), raw.As[T](from)
-	for row, start := range starts {
-		for i := range length {
-			dst[row*length+i] = src[start+i*stride]
-		}
-	}
-}
-
-func reversed(s []int) []int {
-	s = slices.Clone(s)
-	slices.Reverse(s)
-	return s
-}
-
-// transpose reverses the axes of a row-major value, moving its elements.
-func transpose(v op.Value) op.Value {
-	return gather(v, reversed(v.Shape), reversed(v.Shape.Strides()))
-}
-
-// inLayout stores the tensor that a dense value holds in the given order.
-func inLayout(v op.Value, layout op.Layout) op.Value {
-	switch {
-	case v.Layout == layout:
-		return v
-	case layout == op.RowMajor:
-		return transpose(reshape(v, reversed(v.Shape)...))
-	}
-	v.Data, v.Layout = transpose(v).Data, layout
-	return v
-}
-
-// reshape reads v's storage as a row-major tensor of another shape.
-func reshape(v op.Value, shape ...int) op.Value {
-	return op.Value{Spec: op.Spec{DType: v.DType, Shape: shape}, Data: v.Data}
-}
-
-// stretch broadcasts a row-major value to a shape.
-func stretch(v op.Value, shape tensor.Shape) op.Value {
-	if slices.Equal(v.Shape, shape) {
-		return v
-	}
-	strides := make([]int, len(shape))
-	for axis, n := range v.Shape {
-		if n != 1 {
-			strides[len(shape)-len(v.Shape)+axis] = v.Shape[axis+1:].Count()
-		}
-	}
-	return gather(v, shape, strides)
 }
 
 func isZero(v op.Value, i int) bool {

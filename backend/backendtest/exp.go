@@ -2,7 +2,6 @@ package backendtest
 
 import (
 	"math"
-	"math/big"
 	"math/cmplx"
 	"slices"
 
@@ -10,90 +9,50 @@ import (
 	"github.com/linalgd/linalgd/tensor"
 )
 
-func referenceExp(o op.Exp, x op.Value) expected {
-	want := zeros(x.DType, x.Shape...)
-	if o.Alpha == 0 {
-		return expected{Value: want}
+func referenceExp(m op.Map, operands []op.Value) expected {
+	x := operands[0]
+	switch {
+	case m.Alpha == 0:
+		return expected{Value: zeros(x.DType, x.Shape...)}
+	case x.DType.IsComplex():
+		return boundedComplex(x.Spec, func(i int) answer { return complexExp(x.DType, m.Alpha, at(x, i)) })
 	}
-	solve := realExp
-	if x.DType.IsComplex() {
-		solve = complexExp
-	}
-	// The precise functions are slow, so large cases repeat their values.
-	type key [2]uint64
-	seen, answers := map[key]*answer{}, make([]*answer, x.Shape.Count())
-	for i := range answers {
-		z := at(x, i)
-		k := key{math.Float64bits(real(z)), math.Float64bits(imag(z))}
-		if answers[i] = seen[k]; answers[i] == nil {
-			answers[i] = solve(x.DType, o.Alpha, z)
-			seen[k] = answers[i]
-		}
-		set(want, i, answers[i].value)
-	}
-	return expected{want, func(i int, got complex128) bool { return answers[i].accepts(got) }}
-}
-
-// answer is one element of Exp's result, and the test of its bound.
-type answer struct {
-	value   complex128
-	accepts func(got complex128) bool
+	return bounded(x.Spec, func(i int) (float64, interval) { return realExp(x.DType, real(m.Alpha), real(at(x, i))) })
 }
 
 // realExp allows exp(x) its bound in the compute type and then multiplies by
 // alpha. It also allows the bound around alpha·exp(x) rounded once.
-func realExp(dtype tensor.DType, scale, z complex128) *answer {
-	alpha, x, compute := real(scale), real(z), computeType(dtype)
+func realExp(dtype tensor.DType, alpha, x float64) (float64, interval) {
 	var plain, scaled float64
+	compute, ulps := computeType(dtype), 1
 	switch {
 	case !isFinite(x):
-		scaled = alpha * max(x, 0)
+		return only(alpha * max(x, 0))
 	case compute == tensor.Float32:
 		// This is past float32's range and far from float64's edges, with 28 bits to spare.
-		plain = math.Exp(min(max(x, -300), 300))
+		plain, ulps = math.Exp(min(max(x, -300), 300)), 2
 		scaled = alpha * plain
 	default:
-		y := preciseExp(x)
+		y := preciseExp(precise(x))
 		plain, scaled = nearest(y), nearest(times(y, precise(alpha)))
 	}
-	allowed := interval{scaled, scaled}
-	if isFinite(x) {
-		before, after := expBound(compute, plain), expBound(compute, scaled)
-		ends := []float64{round(compute, alpha*max(before.low, 0)), round(compute, alpha*before.high), after.low, after.high}
-		allowed = interval{slices.Min(ends), slices.Max(ends)}
-		if alpha > 0 {
-			allowed.low = max(allowed.low, 0)
-		}
+	before, after := ulpsAround(compute, plain, ulps), ulpsAround(compute, scaled, ulps)
+	ends := []float64{round(compute, alpha*max(before.low, 0)), round(compute, alpha*before.high), after.low, after.high}
+	if alpha > 0 {
+		return scaled, interval{max(slices.Min(ends), 0), slices.Max(ends)}
 	}
-	allowed = interval{round(dtype, allowed.low), round(dtype, allowed.high)}
-	return &answer{complex(scaled, 0), func(got complex128) bool { return allowed.holds(real(got)) }}
+	return scaled, interval{slices.Min(ends), slices.Max(ends)}
 }
 
-// expBound is 2 ULP of float32, or 1 ULP of float64, around y once rounded. A
-// result that overflows must be infinite, and no other may be.
-func expBound(compute tensor.DType, y float64) interval {
-	y, largest := round(compute, y), formatOf(compute).largest
-	if !isFinite(y) {
-		return interval{y, y}
-	}
-	toward := func(end float64) float64 {
-		if compute == tensor.Float64 {
-			return math.Nextafter(y, end)
-		}
-		return float64(math.Nextafter32(math.Nextafter32(float32(y), float32(end)), float32(end)))
-	}
-	return interval{toward(-largest), toward(largest)}
-}
-
-func complexExp(dtype tensor.DType, alpha, z complex128) *answer {
+func complexExp(dtype tensor.DType, alpha, z complex128) answer {
 	if !isFinite(real(z)) || !isFinite(imag(z)) {
 		return annexG(real(alpha), real(z), imag(z))
 	}
 	sin, cos := preciseSinCos(imag(z))
-	a, b, y := precise(real(alpha)), precise(imag(alpha)), preciseExp(real(z))
+	a, b, y := precise(real(alpha)), precise(imag(alpha)), preciseExp(precise(real(z)))
 	re, im := times(a, cos), times(a, sin)
 	if imag(alpha) != 0 {
-		re, im = new(big.Float).Sub(re, times(b, sin)), new(big.Float).Add(im, times(b, cos))
+		re, im = minus(re, times(b, sin)), plus(im, times(b, cos))
 	}
 	want, f := complex(nearest(times(y, re)), nearest(times(y, im))), formatOf(dtype)
 	overflows := func(part float64) bool { return !isFinite(round(dtype, part)) }
@@ -103,7 +62,7 @@ func complexExp(dtype tensor.DType, alpha, z complex128) *answer {
 		}
 		return math.Abs(got-want) <= 6*f.eps*math.Abs(want)+2*f.tiniest
 	}
-	return &answer{want, func(got complex128) bool {
+	return answer{want, func(got complex128) bool {
 		switch {
 		case imag(z) == 0 && imag(alpha) == 0 && !same(imag(got), imag(want)):
 			return false
@@ -116,7 +75,7 @@ func complexExp(dtype tensor.DType, alpha, z complex128) *answer {
 }
 
 // annexG is alpha·exp(x + iy) for a real alpha, where x or y is not finite.
-func annexG(alpha, x, y float64) *answer {
+func annexG(alpha, x, y float64) answer {
 	// Where x is not finite, exp(x) is max(x, 0).
 	re, im, anySign := nan, nan, false
 	switch {
@@ -132,45 +91,31 @@ func annexG(alpha, x, y float64) *answer {
 	}
 	re, im = alpha*re, alpha*im
 	matches := func(got, want float64) bool { return same(got, want) || anySign && same(-got, want) }
-	return &answer{complex(re, im), func(got complex128) bool { return matches(real(got), re) && matches(imag(got), im) }}
+	return answer{complex(re, im), func(got complex128) bool { return matches(real(got), re) && matches(imag(got), im) }}
 }
 
+// expFamilies add to the cases that every function has.
 var expFamilies = []family{
-	{"Shapes", inexactTypes, expShapes},
 	{"Alpha", inexactTypes, expAlpha},
 	{"Range", wideFloats, expRange},
-	{"EveryValue", halfFloats, expEveryValue},
 	{"ComplexRange", complexTypes, expComplexRange},
 	{"AnnexG", complexTypes, expAnnexG},
-	{large, []tensor.DType{tensor.Float32, tensor.Float64, tensor.Complex64}, expLarge},
 }
 
-var plainExp = op.Exp{Alpha: 1}
-
-func expShapes(s *suite) {
-	values := s.uniform(-8, 8, 40)
-	for _, n := range awkwardLengths {
-		s.check(plainExp, s.among(values, n))
-	}
-	for _, shape := range []tensor.Shape{{}, {0}, {3, 0}, {1, 9}, {35, 37}, {3, 4, 5}, {2, 1, 3, 1, 2}} {
-		for _, layout := range layouts {
-			s.check(plainExp, inLayout(s.among(values, shape...), layout))
-		}
-	}
-}
+var plainExp = op.Exp.Map()
 
 func expAlpha(s *suite) {
 	for _, n := range []int{1, 37, 300} {
-		s.check(op.Exp{}, s.special(n))
+		s.check(op.Map{Func: op.Exp}, s.special(n))
 	}
 	alphas := []complex128{-1, 2, 0.375, -2.5}
 	if s.dtype.IsComplex() {
 		alphas = append(alphas, 1i, 1+1i, -0.5+2.25i)
 	}
 	for _, alpha := range alphas {
-		s.check(op.Exp{Alpha: alpha}, s.anyLayout(s.uniform(-8, 8, 7, 19)))
+		s.check(op.Map{Func: op.Exp, Alpha: alpha}, s.anyLayout(s.uniform(-8, 8, 7, 19)))
 		if imag(alpha) == 0 {
-			s.check(op.Exp{Alpha: alpha}, s.sprinkle(s.uniform(-8, 8, 37), 2, s.vector(nan, inf, -inf, 0)))
+			s.check(op.Map{Func: op.Exp, Alpha: alpha}, s.sprinkle(s.uniform(-8, 8, 37), 2, s.vector(nan, inf, -inf, 0)))
 		}
 	}
 }
@@ -183,9 +128,7 @@ func expLimits(dtype tensor.DType) (overflow, subnormal, vanish float64) {
 
 func expRange(s *suite) {
 	overflow, subnormal, vanish := expLimits(s.dtype)
-	s.check(plainExp, s.edges())
 	s.check(plainExp, s.vector(709.7, 709.44, 88.7, -745.1, -103.9, 1e4, -1e4, 3e9, -3e9, 1e30, -1e30))
-	s.check(plainExp, s.noise(500))
 	s.check(plainExp, s.uniform(vanish-2, overflow+2, 3000))
 	s.check(plainExp, s.uniform(-1, 1, 1000))
 	s.check(plainExp, s.uniform(vanish-1, subnormal+1, 500))
@@ -196,14 +139,6 @@ func expRange(s *suite) {
 		width := 8 * formatOf(s.dtype).eps * math.Abs(limit)
 		s.check(plainExp, s.uniform(limit-width, limit+width, 150))
 	}
-}
-
-func expEveryValue(s *suite) {
-	x := zeros(s.dtype, 1<<16)
-	for i := range x.Shape[0] {
-		setWhole(x, i, uint64(i))
-	}
-	s.check(plainExp, x)
 }
 
 func expComplexRange(s *suite) {
@@ -237,11 +172,5 @@ func expAnnexG(s *suite) {
 		[]float64{0, negativeZero, 1, -1, 1001, -1001, largest, -largest, inf, -inf, nan},
 		[]float64{0, negativeZero, 1, -1, 2, 4, -5, 1e30, inf, -inf, nan})
 	s.check(plainExp, x)
-	s.check(plainExp, s.sprinkle(s.among(s.uniform(-3, 3, 20), 1000), 10, x))
-}
-
-func expLarge(s *suite) {
-	values := s.uniform(-20, 20, 211)
-	s.check(plainExp, s.among(values, 270001))
-	s.check(op.Exp{Alpha: -2}, inLayout(s.among(values, 301, 257), op.ColumnMajor))
+	s.check(plainExp, s.sprinkle(s.uniform(-3, 3, 300), 4, x))
 }

@@ -14,6 +14,10 @@ var fusedFamilies = []family{
 	{"Vectors", floatTypes, fusedVectors},
 	{"Rounded", halfFloats, fusedRounded},
 	{"Inexact", floatTypes, fusedInexact},
+	{"Among", floatTypes, fusedAmong},
+	{"Segments", floatTypes, fusedSegments},
+	{"Segments" + large, float32Only, fusedSegmentsLarge},
+	{"Screened" + large, floatSizes, fusedScreened},
 	{"Blocks", floatSizes, fusedBlocks},
 	{large, float32Only, fusedLarge},
 }
@@ -107,6 +111,21 @@ func fusedRounded(s *suite) {
 				reduce := s.extreme(kind, top, axis)
 				s.solve(s.fused(plainProduct, reduce, s.tying(35, 3), s.tying(3, 45), s.filled(8192)))
 				s.solve(s.fused(op.AddMM{Alpha: 0x1p14}, reduce, s.tying(35, 7), s.tying(7, 45)))
+			}
+		}
+	}
+}
+
+func fusedAmong(s *suite) {
+	for _, size := range [][3]int{{1, 4, 70}, {70, 4, 1}, {17, 9, 17}, {67, 5, 41}, {3, 2, 2100}} {
+		m, k, n := size[0], size[1], size[2]
+		for axis, length := range []int{m, n} {
+			for _, top := range []int{0, min(5, length)} {
+				p := s.problem()
+				a, b := s.sprinkle(s.tying(m, k), 9*k, s.vector(nan, inf)), s.sprinkle(s.tying(k, n), 9*k, s.vector(nan, -inf))
+				product := p.step(s.exactScales(), p.input(s.anyLayout(a)), p.input(s.anyLayout(b)), p.input(s.tying(n)))
+				mask := s.mask(pick(s, 2, 20), pick(s, tensor.Shape{m, n}, tensor.Shape{n}, tensor.Shape{m, 1})...)
+				s.solve(p.end(among(s.extreme(pick(s, extremes...), top, axis)), product, p.input(s.anyLayout(mask))))
 			}
 		}
 	}

@@ -1,126 +1,11 @@
 package backendtest
 
 import (
-	"math"
 	"slices"
-	"sort"
 
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
-
-// slicing returns the shape of a reduction's result, less any axis for top K,
-// where each slice of a row-major tensor starts, and where its elements are
-// from there.
-func slicing(o op.IndexReduce, shape tensor.Shape) (result tensor.Shape, starts, offsets []int) {
-	kept, reduced := slices.Clone(shape), slices.Clone(shape)
-	for axis, n := range shape {
-		if len(o.Axes) > 0 && !slices.Contains(o.Axes, axis) && !slices.Contains(o.Axes, axis-len(shape)) {
-			reduced[axis], result = 1, append(result, n)
-			continue
-		}
-		if kept[axis] = 1; o.KeepDims {
-			result = append(result, 1)
-		}
-	}
-	return result, positions(kept, shape.Strides()), positions(reduced, shape.Strides())
-}
-
-func referenceIndexReduce(o op.IndexReduce, x op.Value) (indices, values op.Value) {
-	shape, starts, offsets := slicing(o, x.Shape)
-	if o.Top > 0 {
-		shape = append(shape, o.Top)
-	}
-	indices, values = zeros(tensor.Int64, shape...), zeros(x.DType, shape...)
-	if o.Int32 {
-		indices = zeros(tensor.Int32, shape...)
-	}
-	places, choose := max(o.Top, 1), chooser(o, x, offsets)
-	for slice, start := range starts {
-		chosen := choose(start)
-		for place := range places {
-			i := slice*places + place
-			if place < len(chosen) {
-				setWhole(indices, i, uint64(chosen[place]))
-				copy(elementBytes(values, i), elementBytes(x, start+offsets[chosen[place]]))
-				continue
-			}
-			if set(indices, i, -1); x.DType.IsFloat() {
-				set(values, i, complex(nan, 0))
-			}
-		}
-	}
-	return indices, values
-}
-
-// chooser returns the function that lists a slice's chosen indices, best first.
-func chooser(o op.IndexReduce, x op.Value, offsets []int) func(start int) []int {
-	if o.Kind == op.First || o.Kind == op.Last {
-		holds, walk := condition(o.Where, x), slices.All[[]int]
-		if o.Kind == op.Last {
-			walk = slices.Backward
-		}
-		return func(start int) []int {
-			for index, offset := range walk(offsets) {
-				if holds(start + offset) {
-					return []int{index}
-				}
-			}
-			return nil
-		}
-	}
-	beats, isNaN := ranking(o.Kind, x)
-	places := max(o.Top, 1)
-	return func(start int) (best []int) {
-		for index, offset := range offsets {
-			passes := func(place int) bool { return beats(start+offset, start+offsets[best[place]]) }
-			if o.SkipNaN && isNaN(start+offset) || len(best) == places && !passes(places-1) {
-				continue
-			}
-			best = slices.Insert(best, sort.Search(len(best), passes), index)
-			best = best[:min(len(best), places)]
-		}
-		return best
-	}
-}
-
-// ranking returns whether x's i-th element is strictly better than its j-th.
-func ranking(kind op.Kind, x op.Value) (beats func(i, j int) bool, isNaN func(i int) bool) {
-	if x.DType.IsFloat() {
-		scores := reals(x)
-		for i, value := range scores {
-			scores[i] = score(kind, value)
-		}
-		isNaN = func(i int) bool { return math.IsNaN(scores[i]) }
-		return func(i, j int) bool { return scores[i] > scores[j] || isNaN(i) && !isNaN(j) }, isNaN
-	}
-	scores := make([]uint64, x.Shape.Count())
-	for i := range scores {
-		n := wholeAt(x, i)
-		switch {
-		case !isSigned(x.DType):
-		case kind == op.Max || kind == op.Min:
-			n += 1 << 63
-		case int64(n) < 0:
-			n = -n
-		}
-		if scores[i] = n; kind == op.Min || kind == op.AbsMin {
-			scores[i] = math.MaxUint64 - n
-		}
-	}
-	return func(i, j int) bool { return scores[i] > scores[j] }, func(int) bool { return false }
-}
-
-// score is greatest for the number that an extreme kind chooses.
-func score(kind op.Kind, x float64) float64 {
-	if kind == op.AbsMax || kind == op.AbsMin {
-		x = math.Abs(x)
-	}
-	if kind == op.Min || kind == op.AbsMin {
-		return -x
-	}
-	return x
-}
 
 var indexReduceFamilies = []family{
 	{"Lengths", orderedTypes, indexReduceLengths},
@@ -131,6 +16,8 @@ var indexReduceFamilies = []family{
 	{"NaN", floatTypes, indexReduceNaN},
 	{"Top", orderedTypes, indexReduceTop},
 	{"Conditions", orderedTypes, indexReduceConditions},
+	{"Among", orderedTypes, indexReduceAmong},
+	{"Among" + large, float32Only, indexReduceAmongLarge},
 	{large, []tensor.DType{tensor.Int16, tensor.Float32, tensor.Float64}, indexReduceLarge},
 }
 
@@ -187,12 +74,7 @@ func indexReduceAxes(s *suite) {
 			p := s.problem()
 			x := p.input(inLayout(s.small(9, shape...), layout))
 			for subset := range 1 << len(shape) {
-				var axes []int
-				for _, axis := range s.rand.Perm(len(shape)) {
-					if subset>>axis&1 == 1 {
-						axes = append(axes, axis-pick(s, 0, len(shape)))
-					}
-				}
+				axes := s.axes(len(shape), subset)
 				search := s.anySearch(int64(1), 3.5)
 				search.Axes, search.KeepDims, search.Int32, search.Values = axes, s.oneIn(2), s.oneIn(2), s.oneIn(2)
 				p.end(search, x).end(s.extreme(pick(s, extremes...), 0, axes...), x)
@@ -201,8 +83,8 @@ func indexReduceAxes(s *suite) {
 		}
 	}
 	for _, layout := range layouts {
-		deepest := inLayout(s.small(50, slices.Repeat([]int{2, 1, 2, 2}, tensor.MaxRank/4)...), layout)
-		s.check(s.extreme(op.Max, 0, 0, 3, 6, 8, 11, 13, 14), deepest)
+		deep := inLayout(s.small(50, slices.Repeat([]int{2, 1, 2, 2}, tensor.MaxRank/4)...), layout)
+		s.check(s.extreme(op.Max, 0, 0, 3, 6, 8, 11, 13, 14), deep)
 		s.check(s.extreme(op.AbsMin, 5, 0, 2), inLayout(s.small(9, 6, 5, 40), layout))
 		s.check(s.extreme(op.Min, 0, 1), inLayout(s.small(9, 3, 40, 37), layout))
 		s.check(s.extreme(op.Max, 0, 1), inLayout(s.ordinary(0, 3), layout))
@@ -298,4 +180,40 @@ func indexReduceLarge(s *suite) {
 	s.check(s.extreme(op.Max, 0, 0), reshape(clean, 300, n/300))
 	s.check(s.extreme(op.AbsMax, 3, 0, 2), reshape(clean, 100, 3, n/300))
 	s.check(s.extreme(op.Max, 5000), s.ordinary(70001))
+}
+
+// mask draws bools of which about one in so many is true.
+func (s *suite) mask(every int, shape ...int) op.Value {
+	bools := s.as(tensor.Bool)
+	return bools.sprinkle(zeros(tensor.Bool, shape...), every, bools.vector(1))
+}
+
+func among(o op.IndexReduce) op.IndexReduce {
+	o.Among = true
+	return o
+}
+
+// indexReduceAmong hides NaNs and winners, and leaves slices with too few elements or
+// with only those that a kernel might use as its starting value.
+func indexReduceAmong(s *suite) {
+	for _, shape := range []tensor.Shape{{5}, {9, 70}, {2, 600}, {3, 17, 16}} {
+		for _, every := range []int{2, 20} {
+			p, axis := s.problem(), s.rand.IntN(len(shape))
+			x := p.input(s.anyLayout(s.sprinkle(s.small(9, shape...), 2, s.edges())))
+			full, narrow := p.input(s.anyLayout(s.mask(every, shape...))), p.input(s.anyLayout(s.mask(every, s.narrowed(shape)...)))
+			search := s.anySearch(int64(1), 3.5)
+			search.Axes, search.Values = []int{axis}, true
+			p.end(among(search), x, pick(s, full, narrow))
+			p.end(among(s.extreme(pick(s, extremes...), 0, -1)), x, full)
+			p.end(among(s.extreme(pick(s, extremes...), 0, s.axes(len(shape), s.rand.Int())...)), x, narrow)
+			s.solve(p.end(among(s.extreme(pick(s, extremes...), min(pick(s, 3, 40, 300), shape[axis]), axis)), x, pick(s, full, narrow)))
+		}
+	}
+}
+
+func indexReduceAmongLarge(s *suite) {
+	p := s.problem()
+	x, mask := p.input(s.small(999, 150_000)), p.input(s.mask(40, 150_000))
+	p.end(among(s.extreme(op.Max, 0)), x, mask).end(among(s.extreme(op.Min, 20)), x, mask)
+	s.solve(p.end(among(op.IndexReduce{Kind: op.Last, Where: op.Where{Condition: op.Greater, Value: int64(990)}}), x, mask))
 }

@@ -23,6 +23,7 @@ func RunLarge(t *testing.T, d backend.Device) {
 		{"Elementwise", narrow, largeElementwise},
 		{"AddMM", narrow[1:], largeAddMM},
 		{"Sparse", float32Only, largeSparse},
+		{"Arrays", narrow[1:2], largeArrays},
 	} {
 		t.Run(f.name, func(t *testing.T) { runFamily(t, d, f) })
 	}
@@ -139,8 +140,8 @@ func largeElementwise(s *suite) {
 	x := tall(two, rows)
 	p := s.problem()
 	both := p.input(two)
-	s.solveEnlarged(p.end(op.Add{}, both, both), x, rowByRow)
-	s.solveEnlarged(s.single(op.Add{Subtract: true}, two, s.ordinary(tallWidth)), x, rowByRow)
+	s.solveEnlarged(p.end(op.Add.Map(), both, both), x, rowByRow)
+	s.solveEnlarged(s.single(op.Subtract.Map(), two, s.ordinary(tallWidth)), x, rowByRow)
 	if s.dtype.IsFloat() {
 		s.solveEnlarged(s.single(plainExp, two), x, rowByRow)
 	}
@@ -159,6 +160,23 @@ func largeAddMM(s *suite) {
 	s.solveEnlarged(p.end(op.IndexReduce{Kind: op.Max, Axes: []int{1}, Values: true}, product), a, rowByRow)
 }
 
+// largeArrays reaches the far end of a tall matrix with each kind of array operation.
+func largeArrays(s *suite) {
+	two := s.tying(2, tallWidth)
+	x := tall(two, tallRows)
+	s.solveEnlarged(s.single(along(op.Sum, 1), two), x, rowByRow)
+	s.solveEnlarged(s.single(softmaxAlong(1), two), x, rowByRow)
+	s.solveEnlarged(s.single(op.Take{Axis: 1}, two, s.indices(tallWidth, 3)), x, rowByRow)
+	s.solveEnlarged(s.single(op.IndexAdd{Axis: 1}, two, s.indices(tallWidth, 3), s.tying(3)), x, rowByRow)
+	s.solveEnlarged(s.single(along(op.MaxValue, 0), two), x, movedBy(0, 0))
+	s.solveEnlarged(s.single(op.Slice{Start: -1, Stop: -3, Step: -1}, two), x, movedBy(0, 0))
+	p := s.problem()
+	both := p.input(two)
+	s.solveEnlarged(p.end(op.Concat{Axis: 1}, both, p.step(op.Slice{Axis: 1, Stop: 2, Step: 1}, both)), x, rowByRow)
+	p = s.problem()
+	s.solveEnlarged(p.end(along(op.MaxValue, 1), p.step(softmaxAlong(1), p.input(two))), x, rowByRow) // in blocks
+}
+
 // largeSparse has 2 GiB of row offsets, and entries only in its last row, at columns past 2^32.
 func largeSparse(s *suite) {
 	const rows, cols = 1<<28 + 1, 1 << 40
@@ -171,7 +189,7 @@ func largeSparse(s *suite) {
 
 	p := s.problem()
 	both := p.input(last)
-	s.solveEnlarged(p.end(op.Add{}, both, both), a, func(got op.Value, want expected) error {
+	s.solveEnlarged(p.end(op.Add.Map(), both, both), a, func(got op.Value, want expected) error {
 		if !bytes.Equal(got.Data[:emptyRows], a.memory.data[:emptyRows]) {
 			return fmt.Errorf("the first %d rows are not all empty", rows-1)
 		}

@@ -63,12 +63,7 @@ type operand struct {
 
 func (s *suite) operand(v op.Value) *operand {
 	o := &operand{written: v, prepared: v.Data, memory: newGuarded(len(v.Data))}
-	o.known = sync.OnceValue(func() op.Value {
-		if v.Layout == op.CSR {
-			return v
-		}
-		return inLayout(v, op.RowMajor)
-	})
+	o.known = sync.OnceValue(func() op.Value { return inLayout(v, op.RowMajor) })
 	copy(o.memory.data, v.Data)
 	if err := (op.Value{Spec: v.Spec, Data: o.memory.data}).Prepare(); err != nil {
 		s.failf("preparing %v: %w", o, err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
 )
 
@@ -15,6 +16,11 @@ type problem struct {
 	chain    op.Chain
 	operands []*operand
 	results  []node
+
+	blocksFrom int        // if not 0, intermediates of so many bytes run in blocks
+	kernel     string     // if not empty, the compiled program must have such a step
+	failing    *node      // the step with a bad index, if any
+	rounds     func() int // that a loop must run
 }
 
 // node is a tensor in a problem. The reference is evaluated on demand, once.
@@ -40,7 +46,12 @@ func (s *suite) single(o op.Op, operands ...op.Value) *problem {
 	return p.end(o, nodes...)
 }
 
-func (p *problem) input(v op.Value) node { return p.shared(p.suite.operand(v)) }
+func (p *problem) input(v op.Value) node {
+	if p.suite.views && !v.IsSparse() {
+		return p.view(v)
+	}
+	return p.shared(p.suite.operand(v))
+}
 
 // shared adds an input that other problems may use too.
 func (p *problem) shared(o *operand) node {
@@ -70,22 +81,34 @@ func (p *problem) step(o op.Op, operands ...node) node {
 	}
 	wants := sync.OnceValue(func() []expected { return reference(o, values()) })
 	result := func(source op.Source, i int) node {
-		want := func() expected { return wants()[i] }
-		// Where a bound leaves the bits open, a chain means what the device
-		// gives for the step alone.
+		// Where a bound leaves the bits open, a chain must give what the device
+		// gives for the step alone. Only a product may vary within its bound.
 		known := sync.OnceValue(func() op.Value {
-			if want().accepts != nil {
-				if alone := p.suite.solve(p.suite.single(o, values()...)); alone != nil {
+			if wants()[i].accepts != nil {
+				if alone := p.suite.solveAlone(o, values()); alone != nil {
 					return alone[i]
 				}
 			}
-			return want().Value
+			return wants()[i].Value
 		})
+		want := func() expected {
+			if _, product := o.(op.AddMM); product || len(p.chain.Links) == 1 {
+				return wants()[i]
+			}
+			return expected{Value: known(), badIndex: wants()[i].badIndex}
+		}
 		return node{ref: op.Ref{Source: source, Index: index}, want: want, known: known}
 	}
 	n, chosen := result(op.FromStep, 0), result(op.FromValues, 1)
 	n.chosen = &chosen
 	return n
+}
+
+// solveAlone runs one operation on operands that are not views.
+func (s *suite) solveAlone(o op.Op, operands []op.Value) []op.Value {
+	defer func(views bool) { s.views = views }(s.views)
+	s.views = false
+	return s.solve(s.single(o, operands...))
 }
 
 // ask makes nodes results of the chain.
@@ -105,6 +128,30 @@ func (p *problem) end(o op.Op, operands ...node) *problem {
 	return p.ask(n)
 }
 
+// expecting replaces the reference for the first result with given bits.
+func (p *problem) expecting(v op.Value) *problem {
+	p.results[0].want = func() expected { return expected{Value: v} }
+	return p
+}
+
+// compilingTo makes sure that a case tests the kernel that it is meant for.
+func (p *problem) compilingTo(kernel string) *problem {
+	p.kernel = kernel
+	return p
+}
+
+func (p *problem) compile() (program *compile.Program, err error) {
+	if p.blocksFrom > 0 {
+		program, err = compile.WithBlocksFrom(p.blocksFrom, p.chain)
+	} else {
+		program, err = compile.Compile(p.chain)
+	}
+	if err == nil && p.kernel != "" && !slices.ContainsFunc(program.Steps, func(s compile.Step) bool { return s.Op.Name() == p.kernel }) {
+		return nil, fmt.Errorf("no step is %s:\n%v", p.kernel, program)
+	}
+	return program, err
+}
+
 func (p *problem) multiplies() bool {
 	return slices.ContainsFunc(p.chain.Links, func(l op.Link) bool {
 		_, ok := l.Op.(op.AddMM)
@@ -115,13 +162,24 @@ func (p *problem) multiplies() bool {
 // String lists the steps, so that a failure says which case it was.
 func (p *problem) String() string { return p.history(p.chain.Results...) }
 
+// parameters prints every field of an operation, which its String method may not.
+func parameters(o op.Op) string {
+	return strings.TrimPrefix(fmt.Sprintf("%#v", o), fmt.Sprintf("%T", o))
+}
+
 // history lists the steps that lead to the given results.
 func (p *problem) history(results ...op.Ref) string {
 	text, needed := "\nwanted: "+p.describe(results), slices.Clone(results)
+	if loop := p.chain.Loop; loop != nil {
+		text += fmt.Sprintf("\nin up to %d rounds, carrying %v until %v", loop.Rounds, loop.Carries, loop.Until)
+		for _, carry := range loop.Carries {
+			needed = append(needed, carry.Next)
+		}
+	}
 	for i, link := range slices.Backward(p.chain.Links) {
 		if slices.ContainsFunc(needed, func(r op.Ref) bool { return r.Source != op.FromInput && r.Index == i }) {
 			needed = append(needed, link.Operands...)
-			text = fmt.Sprintf("\nstep %d: %s%+v of %s%s", i+1, link.Op.Name(), link.Op, p.describe(link.Operands), text)
+			text = fmt.Sprintf("\nstep %d: %s%s of %s%s", i+1, link.Op.Name(), parameters(link.Op), p.describe(link.Operands), text)
 		}
 	}
 	return text

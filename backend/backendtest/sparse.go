@@ -1,8 +1,8 @@
 package backendtest
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/linalgd/linalgd/internal/op"
@@ -25,23 +25,46 @@ func entries(v op.Value) (offsets, columns []int64, elements op.Value) {
 	return offsets, columns[:used], op.Value{Spec: op.Spec{DType: v.DType, Shape: tensor.Shape{used}}, Data: data[:used*v.DType.Size()]}
 }
 
-// sumRepeats returns, for each row, where in sums each column's total is.
+// withoutRepeats stores each position of a sparse matrix once, with the columns in order.
 // Repeats are added in stored order.
-func sumRepeats(v op.Value) (rows []map[int64]int, sums op.Value) {
+func withoutRepeats(v op.Value) op.Value {
 	offsets, columns, elements := entries(v)
-	rows, sums = make([]map[int64]int, v.Shape[0]), zeros(v.DType, len(columns))
-	copy(sums.Data, elements.Data)
-	for r := range rows {
-		rows[r] = map[int64]int{}
-		for i := int(offsets[r]); i < int(offsets[r+1]); i++ {
-			if first, repeated := rows[r][columns[i]]; repeated {
-				accumulate(op.Add{}, sums, first, elements, i)
-			} else {
-				rows[r][columns[i]] = i
+	order, sums := positions([]int{len(columns)}, []int{1}), zeros(v.DType, len(columns))
+	starts, kept := []int64{0}, []int64{}
+	for r := range v.Shape[0] {
+		row := order[offsets[r]:offsets[r+1]]
+		slices.SortFunc(row, func(i, j int) int { return cmp.Or(cmp.Compare(columns[i], columns[j]), i-j) })
+		for place, i := range row {
+			if place > 0 && columns[i] == kept[len(kept)-1] {
+				accumulate(op.Add, sums, len(kept)-1, elements, i)
+				continue
 			}
+			copy(elementBytes(sums, len(kept)), elementBytes(elements, i))
+			kept = append(kept, columns[i])
+		}
+		starts = append(starts, int64(len(kept)))
+	}
+	return csr(v.Shape, starts, kept, sums)
+}
+
+// transposeSparse keeps entries at the same position in their order.
+func transposeSparse(v op.Value) op.Value {
+	offsets, columns, elements := entries(v)
+	starts, rows, at := make([]int64, v.Shape[1]+1), make([]int64, len(columns)), make([]int, len(columns))
+	for _, column := range columns {
+		starts[column+1]++
+	}
+	for column := range v.Shape[1] {
+		starts[column+1] += starts[column]
+	}
+	next := slices.Clone(starts)
+	for r := range v.Shape[0] {
+		for i := offsets[r]; i < offsets[r+1]; i++ {
+			rows[next[columns[i]]], at[next[columns[i]]] = int64(r), int(i)
+			next[columns[i]]++
 		}
 	}
-	return rows, sums
+	return csr(reversed(v.Shape), starts, rows, lookUp(elements, elements.Shape, at))
 }
 
 // densify puts +0 in place of a sparse matrix's absent entries.
@@ -50,41 +73,59 @@ func densify(v op.Value) op.Value {
 		return v
 	}
 	dense := zeros(v.DType, v.Shape...)
-	rows, sums := sumRepeats(v)
-	for r, row := range rows {
-		for column, i := range row {
-			copy(elementBytes(dense, r*v.Shape[1]+int(column)), elementBytes(sums, i))
+	offsets, columns, elements := entries(withoutRepeats(v))
+	for r := range v.Shape[0] {
+		for i := offsets[r]; i < offsets[r+1]; i++ {
+			copy(elementBytes(dense, r*v.Shape[1]+int(columns[i])), elementBytes(elements, int(i)))
 		}
 	}
 	return dense
 }
 
-func referenceSparseAdd(o op.Add, a, b op.Value) op.Value {
-	aRows, aSums := sumRepeats(a)
-	bRows, bSums := sumRepeats(b)
-	offsets, columns := []int64{0}, []int64{}
-	elements, zero := zeros(a.DType, a.Entries+b.Entries), zeros(a.DType)
-	for r := range aRows {
-		either := slices.AppendSeq(slices.Collect(maps.Keys(aRows[r])), maps.Keys(bRows[r]))
+// referenceSparseAdd adds or subtracts operands of which one or both are sparse.
+func referenceSparseAdd(m op.Map, a, b op.Value) op.Value {
+	if a.Layout != b.Layout {
+		return referenceMap(m, []op.Value{densify(a), densify(b)}).Value
+	}
+	a, b = withoutRepeats(a), withoutRepeats(b)
+	offsets, columns, elements := []int64{0}, []int64{}, zeros(a.DType, a.Entries+b.Entries)
+	zero := zeros(a.DType)
+	// row returns a row's columns, and a function that finds its element in a column, or +0.
+	row := func(v op.Value, r int) ([]int64, func(column int64) (op.Value, int)) {
+		offsets, columns, elements := entries(v)
+		columns = columns[offsets[r]:offsets[r+1]]
+		return columns, func(column int64) (op.Value, int) {
+			if i, stored := slices.BinarySearch(columns, column); stored {
+				return elements, int(offsets[r]) + i
+			}
+			return zero, 0
+		}
+	}
+	for r := range a.Shape[0] {
+		aColumns, inA := row(a, r)
+		bColumns, inB := row(b, r)
+		either := slices.Concat(aColumns, bColumns)
 		slices.Sort(either)
 		for _, column := range slices.Compact(either) {
 			next := len(columns)
-			copy(elementBytes(elements, next), zero.Data)
-			if i, ok := aRows[r][column]; ok {
-				copy(elementBytes(elements, next), elementBytes(aSums, i))
-			}
-			if i, ok := bRows[r][column]; ok {
-				accumulate(o, elements, next, bSums, i)
-			} else {
-				accumulate(o, elements, next, zero, 0)
-			}
-			if !isZero(elements, next) {
+			copy(elementBytes(elements, next), elementBytes(inA(column)))
+			other, i := inB(column)
+			if accumulate(m.Func, elements, next, other, i); !isZero(elements, next) {
 				columns = append(columns, column)
 			}
 		}
 		offsets = append(offsets, int64(len(columns)))
 	}
 	return csr(a.Shape, offsets, columns, elements)
+}
+
+// accumulate adds or subtracts v's j-th element at sum's i-th.
+func accumulate(f op.Func, sum op.Value, i int, v op.Value, j int) {
+	if isWhole(v.DType) {
+		setWhole(sum, i, formulas[f].unsigned(wholeAt(sum, i), wholeAt(v, j)))
+	} else {
+		set(sum, i, formulas[f].complex(at(sum, i), at(v, j)))
+	}
 }
 
 func compareSparse(got, want op.Value, anyZero bool) error {
@@ -130,6 +171,8 @@ func (s *suite) cancelling(shape ...int) op.Value { return s.small(1, shape...) 
 
 func (s *suite) special(shape ...int) op.Value { return s.among(s.edges(), shape...) }
 
+var addAndSubtract = []op.Map{op.Add.Map(), op.Subtract.Map()}
+
 var sparseFamilies = []family{
 	{"Merge", numericTypes, sparseMerge},
 	{"Empty", numericTypes, sparseEmpty},
@@ -152,7 +195,7 @@ func sparseMerge(s *suite) {
 		p := s.problem()
 		x, y := p.input(a), p.input(s.sparse(12, 30, 9))
 		sum := p.step(o, x, y)
-		p.end(op.Add{Subtract: true}, p.step(op.Add{}, sum, sum), x)
+		p.end(op.Subtract.Map(), p.step(op.Add.Map(), sum, sum), x)
 		s.solve(p.end(o, p.input(s.ordinary(30)), sum))
 	}
 }
@@ -190,13 +233,13 @@ func sparseMixed(s *suite) {
 }
 
 func sparseLarge(s *suite) {
-	s.check(op.Add{}, s.sparse(20011, 50, 8), s.sparse(20011, 50, 8))
+	s.check(op.Add.Map(), s.sparse(20011, 50, 8), s.sparse(20011, 50, 8))
 	oneLongRow := func(r int) int {
 		if r == 7 {
 			return 20000
 		}
 		return r % 2
 	}
-	s.check(op.Add{Subtract: true}, s.scattered(40, 30000, oneLongRow, s.cancelling), s.scattered(40, 30000, oneLongRow, s.cancelling))
-	s.check(op.Add{Subtract: true}, s.noise(601, 401), s.sparse(601, 401, 30))
+	s.check(op.Subtract.Map(), s.scattered(40, 30000, oneLongRow, s.cancelling), s.scattered(40, 30000, oneLongRow, s.cancelling))
+	s.check(op.Subtract.Map(), s.noise(601, 401), s.sparse(601, 401, 30))
 }

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
@@ -19,6 +18,7 @@ type trial struct {
 	call    device.Call
 	outputs []guarded
 	scratch guarded
+	resumed int // the rounds that its loop had run before the latest batch
 }
 
 func (s *suite) failf(format string, args ...any) {
@@ -60,15 +60,15 @@ func (s *suite) solveTogether(problems ...*problem) {
 
 // start makes a call, or returns nil if the device does not take the program.
 func (s *suite) start(p *problem) *trial {
-	program, err := op.Compile(p.chain)
+	program, err := p.compile()
 	if err != nil {
 		s.failf("compiling: %w%v", err, p)
 		return nil
 	}
 	scratch, err := s.device.Scratch(program)
 	if err != nil {
-		wholeStep := func(step op.Step) bool { return isWhole(step.Args[0].DType) }
-		if s.device.Info().Kind == device.CUDA && slices.ContainsFunc(program.Steps, wholeStep) {
+		isBFloat16 := func(slot compile.Slot) bool { return slot.DType == tensor.BFloat16 }
+		if s.device.Info().Kind == device.CUDA && p.multiplies() && slices.ContainsFunc(program.Slots, isBFloat16) {
 			s.declined = err
 		} else {
 			s.failf("the device declined a program that it must run: %w%v", err, p)
@@ -92,7 +92,7 @@ func (s *suite) start(p *problem) *trial {
 func (s *suite) send(batch ...*trial) *recorder {
 	calls := make([]*device.Call, len(batch))
 	for i, t := range batch {
-		calls[i] = &t.call
+		calls[i], t.resumed = &t.call, t.call.Rounds
 	}
 	report := &recorder{kernels: map[kernel]int{}}
 	s.device.Run(calls, report)
@@ -114,9 +114,17 @@ func (s *suite) finish(report *recorder, batch ...*trial) {
 }
 
 // checkCall checks that the call kept to its own memory and did not fail,
-// unless by being cancelled.
+// unless by being cancelled or on the bad index that it has.
 func (t *trial) checkCall() error {
-	if err := t.call.Err; err != nil && !errors.Is(err, t.call.Context.Err()) {
+	switch err, failing := t.call.Err, t.problem.failing; {
+	case err != nil && errors.Is(err, t.call.Context.Err()):
+	case failing != nil:
+		want := *failing.want().badIndex
+		want.Step = failing.ref.Index
+		if got, ok := errors.AsType[*op.IndexError](err); !ok || *got != want {
+			return fmt.Errorf("its error is %s, want %+v", fmt.Sprintf("%#v", err), want)
+		}
+	case err != nil:
 		return fmt.Errorf("it failed: %w", err)
 	}
 	for i, o := range t.problem.operands {
@@ -136,8 +144,11 @@ func (t *trial) checkCall() error {
 }
 
 func (t *trial) checkResults() error {
-	if t.call.Err != nil {
+	if t.call.Err != nil || t.call.Paused {
 		return nil
+	}
+	if rounds := t.problem.rounds; rounds != nil && t.call.Rounds != rounds() {
+		return fmt.Errorf("it ran %d rounds, want %d%v", t.call.Rounds, rounds(), t.problem)
 	}
 	for i, got := range t.results() {
 		result := t.problem.results[i]
@@ -154,57 +165,4 @@ func (t *trial) results() []op.Value {
 		values[i] = op.Value{Spec: t.call.Program.Slots[slot].Spec, Data: t.outputs[i].data}
 	}
 	return values
-}
-
-type kernel struct {
-	name  string
-	dtype tensor.DType
-}
-
-// recorder is a device.Reporter for one batch.
-type recorder struct {
-	mu               sync.Mutex
-	kernels          map[kernel]int
-	took             time.Duration
-	toDevice, toHost int
-}
-
-func (r *recorder) Kernel(name string, dtype tensor.DType, took time.Duration) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.kernels[kernel{name, dtype}]++
-	r.took += took
-}
-
-func (r *recorder) Copied(toDevice, toHost int) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.toDevice, r.toHost = r.toDevice+toDevice, r.toHost+toHost
-}
-
-// check wants one observation for each step, though calls may share one.
-func (r *recorder) check(batch []*trial) error {
-	if call := batch[0].call; len(batch) == 1 && call.Err == nil && r.took > 0 && call.Compute <= 0 {
-		return fmt.Errorf("kernels took %v, but Compute is %v", r.took, call.Compute)
-	}
-	least, most := map[kernel]int{}, map[kernel]int{}
-	for _, t := range batch {
-		own := map[kernel]int{}
-		for _, step := range t.call.Program.Steps {
-			k := kernel{step.Op.Name(), step.Args[0].DType}
-			own[k]++
-			most[k]++
-			if t.call.Err == nil {
-				least[k] = max(least[k], own[k])
-			}
-		}
-	}
-	for _, kernels := range []map[kernel]int{most, r.kernels} {
-		for k := range kernels {
-			if n := r.kernels[k]; n < least[k] || n > most[k] {
-				return fmt.Errorf("%s of %v was reported %d times, want from %d to %d", k.name, k.dtype, n, least[k], most[k])
-			}
-		}
-	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package backendtest
 
 import (
-	"cmp"
 	"math"
 	"math/big"
 
@@ -47,12 +46,6 @@ func condition(w op.Where, x op.Value) func(i int) bool {
 }
 
 func floatFacts(x, v, eps float64) facts {
-	order := func(a, b float64) float64 {
-		if math.IsNaN(a) || math.IsNaN(b) {
-			return nan
-		}
-		return float64(cmp.Compare(a, b))
-	}
 	return facts{order(x, v), order(math.Abs(x), v), order(math.Abs(x-v), eps), math.IsInf(x, 0), math.IsNaN(x)}
 }
 

@@ -1,30 +1,42 @@
-// Package cpu is the back end that computes on the host's processors. It uses
-// AVX2 and AVX-512 kernels where the processor has them, and portable Go elsewhere.
+// Package cpu is the back end that computes on the host's processors. It uses AVX2,
+// AVX-512 and NEON kernels where the processor has them, and portable Go elsewhere.
 package cpu
 
 import (
-	"context"
 	"fmt"
 	"runtime"
-	"sync"
 	"time"
 
 	"github.com/linalgd/linalgd/backend"
+	"github.com/linalgd/linalgd/backend/cpu/internal/elementwise"
+	"github.com/linalgd/linalgd/backend/cpu/internal/indexing"
 	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
+	"github.com/linalgd/linalgd/backend/cpu/internal/reduce"
+	"github.com/linalgd/linalgd/backend/cpu/internal/screen"
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/raw"
 )
 
 // New returns the CPU device. A large operation is split over as many threads
 // as GOMAXPROCS allowed when New was called. An idle device uses none.
-func New() backend.Device {
-	return &processor{threads: runtime.GOMAXPROCS(0), set: isa.Best()}
+func New() backend.Device { return newProcessor(false) }
+
+// NewDedicated is [New] for a process that has its processors to itself, such as the
+// daemon. On Linux, a thread that finds another of the same operation on its CPU
+// moves to a free one with sched_setaffinity, and is then free to move again.
+func NewDedicated() backend.Device { return newProcessor(true) }
+
+func newProcessor(affinity bool) *processor {
+	screens := screen.Kernels(isa.Best())
+	return &processor{affinity: affinity, threads: runtime.GOMAXPROCS(0), set: isa.Best(), screen: screens[len(screens)-1]}
 }
 
 type processor struct {
-	threads int
-	set     isa.Set
+	affinity bool
+	threads  int
+	set      isa.Set
+	screen   screen.Kernel // one of the set's
 }
 
 // Info implements [device.Device].
@@ -49,7 +61,7 @@ const workAlignment = 64
 
 // Scratch implements [device.Device]. The steps run one at a time, so they
 // share one workspace, which follows the arena.
-func (p *processor) Scratch(program *op.Program) (int, error) {
+func (p *processor) Scratch(program *compile.Program) (int, error) {
 	work := 0
 	for _, step := range program.Steps {
 		n, err := p.workspace(step)
@@ -64,16 +76,37 @@ func (p *processor) Scratch(program *op.Program) (int, error) {
 	return program.Arena + work, nil
 }
 
-func (p *processor) workspace(step op.Step) (int, error) {
+func (p *processor) workspace(step compile.Step) (int, error) {
 	switch o := step.Op.(type) {
 	case op.AddMM:
-		return addMMWorkspace(step.Operands(), p.threads, p.set), nil
-	case op.Fused:
-		return fusedWorkspace(o, step.Operands(), p.threads, p.set), nil
-	case op.Add:
-		return addWorkspace(step.Operands(), p.threads), nil
-	case op.Exp:
+		return addMMWorkspace(step.Views(), p.threads, p.set), nil
+	case op.Search:
+		return searchWorkspace(o, step.Views(), p.threads, p.set), nil
+	case op.SegmentedSearch:
+		return segmentsWorkspace(o, step.Views(), p.threads, p.set), nil
+	case op.ProductMap:
+		if elementwise.Supports(p.set, o.Expr) {
+			return addMMWorkspace(step.Views()[:o.Product.Operands()], p.threads, p.set), nil
+		}
+	case op.Take, op.Concat:
 		return 0, nil
+	case op.IndexAdd:
+		return indexing.AddWorkspace(step.Operands()), nil
+	case op.SparseAdd:
+		return sparseAddWorkspace(step.Operands(), p.threads), nil
+	case op.Expr:
+		if elementwise.Supports(p.set, o) {
+			return 0, nil
+		}
+	case op.MapReduce:
+		if elementwise.Supports(p.set, o.Expr) {
+			return reduce.Workspace(o, step.Operands(), p.threads), nil
+		}
+	case op.Softmax:
+		return reduce.SoftmaxWorkspace(o, step.Args[0].Spec, p.threads), nil
+	case *compile.Blocks:
+		s, err := p.scheduleBlocks(o)
+		return s.workers * s.scratch, err
 	case op.IndexReduce:
 		return indexReduceWorkspace(o, step.Operands(), p.threads), nil
 	}
@@ -82,81 +115,5 @@ func (p *processor) workspace(step op.Step) (int, error) {
 
 func unsupported(o op.Op) error { return fmt.Errorf("the CPU has no kernel for %s", o.Name()) }
 
-// Run implements [device.Device].
-func (p *processor) Run(batch []*device.Call, report device.Reporter) {
-	j := jobs.Get().(*job)
-	for _, call := range batch {
-		call.Compute = 0
-		call.Err = p.runCall(j, call, report)
-	}
-	// A pooled job must not keep a call's memory alive.
-	clear(j.args[:cap(j.args)])
-	clear(j.results[:cap(j.results)])
-	j.ctx, j.work = nil, nil
-	jobs.Put(j)
-}
-
-func (p *processor) runCall(j *job, call *device.Call, report device.Reporter) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("kernel panic: %v", cause)
-		}
-	}()
-	program := call.Program
-	j.ctx, j.threads, j.set = call.Context, p.threads, p.set
-	j.work = call.Scratch[program.Arena:]
-	for !raw.Aligned(j.work, workAlignment) {
-		j.work = j.work[1:]
-	}
-	for _, step := range program.Steps {
-		if err := j.ctx.Err(); err != nil {
-			return err
-		}
-		j.args, j.results = j.args[:0], j.results[:0]
-		for _, arg := range step.Args {
-			j.args = append(j.args, op.Value{Spec: arg.Spec, Data: call.Host(arg.Slot)})
-		}
-		for _, slot := range step.Results {
-			j.results = append(j.results, op.Value{Spec: program.Slots[slot].Spec, Data: call.Host(slot)})
-		}
-		start := time.Now()
-		err := j.run(step.Op)
-		took := time.Since(start)
-		call.Compute += took
-		if err != nil {
-			return err
-		}
-		report.Kernel(step.Op.Name(), step.Args[0].DType, took)
-	}
-	return nil
-}
-
 // Close implements [device.Device].
 func (p *processor) Close() error { return nil }
-
-// job is what a kernel needs to run one step.
-type job struct {
-	ctx           context.Context
-	threads       int
-	set           isa.Set
-	args, results []op.Value
-	work          []byte // aligned to workAlignment, and holding old bytes
-}
-
-var jobs = sync.Pool{New: func() any { return new(job) }}
-
-func (j *job) run(o op.Op) error {
-	switch o := o.(type) {
-	case op.AddMM:
-		return runAddMM(j, o)
-	case op.Fused:
-		return runFused(j, o)
-	case op.Add:
-		return runAdd(j, o)
-	case op.Exp:
-		return runExp(j, o)
-	case op.IndexReduce:
-		return runIndexReduce(j, o)
-	}
-	return unsupported(o)
-}

@@ -14,16 +14,23 @@ import (
 	"github.com/linalgd/linalgd/internal/raw"
 )
 
+// work leaves out of a trace how things were done, and keeps what was done.
+func work(counts map[string]int) map[string]int {
+	delete(counts, "urgent")
+	delete(counts, "sleep")
+	return counts
+}
+
 func TestSmallCallsShareEverything(t *testing.T) {
 	g, count := openTraced(t)
 	var batch []*device.Call
 	for i := range 20 { // products that agree, between other calls
-		batch = append(batch, sum(t, 10+i, 0), single(t, op.AddMM{Alpha: 1}, ramp(1, 2, i), ramp(2, 1, 1)))
+		batch = append(batch, sum(t, 11+2*i, 0), single(t, op.AddMM{Alpha: 1}, ramp(1, 2, i), ramp(2, 1, 1)))
 	}
 	runAll(g, batch...) // fills the pool
 	var m *meter
-	got := count(func() { m = runAll(g, batch...) })
-	if want := map[string]int{"upload": 1, "flatadd_float32": 20, "gemm_batch": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
+	got := work(count(func() { m = runAll(g, batch...) }))
+	if want := map[string]int{"upload": 1, "interpret_4": 20, "gemm_batch": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
 		t.Errorf("the driver's calls were %v, want %v", got, want)
 	}
 	if n := m.kernels.Load(); n != 21 {
@@ -39,10 +46,10 @@ func TestSmallCallsShareEverything(t *testing.T) {
 
 func TestAChainStaysOnTheDevice(t *testing.T) {
 	g, count := openTraced(t)
-	call := chainOf(t, []op.Op{op.Add{}, op.Exp{Alpha: 1}, op.IndexReduce{Kind: op.Max}}, ramp(1, 9, -9), ramp(1, 9, 0))
+	call := chainOf(t, []op.Op{op.Add.Map(), op.IndexReduce{Kind: op.Max}}, ramp(1, 9, -9), ramp(1, 9, 0))
 	solve(t, g, call)
-	got := count(func() { solve(t, g, call) })
-	if want := map[string]int{"upload": 1, "flatadd_float32": 1, "flatexp_float32": 1, "pick_float32": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
+	got := work(count(func() { solve(t, g, call) }))
+	if want := map[string]int{"upload": 1, "interpret_4": 1, "pick_float32": 1, "download": 1, "wait": 1}; !maps.Equal(got, want) {
 		t.Errorf("the driver's calls were %v, want %v", got, want)
 	}
 }

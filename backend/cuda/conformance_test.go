@@ -25,6 +25,7 @@ func TestConformance(t *testing.T) { backendtest.Run(t, openGPU(t, Config{})) }
 func TestConformanceInPieces(t *testing.T) {
 	g := openGPU(t, Config{})
 	g.card.Processors, g.card.TileBytes, g.card.SliceFlops = 132, 64<<10, 1e4
+	g.separate = g.separate || onTestDriver(g)
 	backendtest.Run(t, g)
 }
 
@@ -47,6 +48,12 @@ func TestEveryGPUOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Logf("%s is %s, with %d MiB for tensors", d.Info().Name, d.Info().Model, d.Info().Memory>>20)
+		for _, warning := range Warnings(d) {
+			t.Logf("warning: %v", warning)
+		}
+		if wrong := d.(*gpu).wrong; len(wrong) > 0 {
+			t.Errorf("these kernels took part in wrong answers: %v", wrong)
+		}
 		if err := d.Close(); err != nil {
 			t.Error(err)
 		}
@@ -63,10 +70,18 @@ func openRealGPU(b *testing.B) *gpu {
 
 func BenchmarkDevice(b *testing.B) { backendtest.Benchmark(b, openRealGPU(b)) }
 
+// BenchmarkSmallCall times what a call costs before it does any work.
+func BenchmarkSmallCall(b *testing.B) {
+	g, call := openRealGPU(b), single(b, op.IndexReduce{Kind: op.Max}, ramp(1, 16, 0))
+	for b.Loop() {
+		solve(b, g, call)
+	}
+}
+
 // BenchmarkUpload times a call whose kernel and result are negligible beside its operand.
 func BenchmarkUpload(b *testing.B) {
 	g, call := openRealGPU(b), single(b, op.IndexReduce{Kind: op.Max}, ramp(1, 256*mebi, 0))
-	defer pooled(b, newPool(b), call)()
+	defer pinnable(b, call)()
 	b.SetBytes(int64(len(call.Inputs[0].Data)))
 	solve(b, g, call)
 	for b.Loop() {
@@ -156,7 +171,7 @@ func TestFloat32ExpIsWithinOneULP(t *testing.T) {
 			x = append(x, v)
 		}
 	}
-	got := raw.As[float32](solve(t, openGPU(t, Config{}), single(t, op.Exp{Alpha: 1}, matrix(1, x))))
+	got := raw.As[float32](solve(t, openGPU(t, Config{}), single(t, op.Exp.Map(), matrix(1, x))))
 	for i, y := range got {
 		exact := math.Exp(float64(x[i]))
 		below, above := math.Nextafter32(y, -1), math.Nextafter32(y, math.MaxFloat32)
@@ -166,8 +181,19 @@ func TestFloat32ExpIsWithinOneULP(t *testing.T) {
 	}
 }
 
+// The suite skips what a device declines, so a row with no kernel would go unnoticed.
+func TestNoKnownAnswerIsDeclined(t *testing.T) {
+	g := openGPU(t, Config{})
+	g.card.Ampere = true
+	for _, k := range everyKnownAnswer() {
+		if _, err := g.Scratch(single(t, k.op, k.operands...).Program); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 // novel is an operation that has no kernel.
-type novel struct{ op.Add }
+type novel struct{ op.Map }
 
 func TestDeclines(t *testing.T) {
 	g := openGPU(t, Config{})
@@ -177,10 +203,10 @@ func TestDeclines(t *testing.T) {
 		dtype tensor.DType
 		runs  bool
 	}{
-		{op.Add{}, tensor.Int32, false}, {op.Add{}, tensor.BFloat16, true}, {novel{}, tensor.Float32, false},
+		{op.Add.Map(), tensor.Int32, true}, {op.Add.Map(), tensor.BFloat16, true}, {novel{op.Add.Map()}, tensor.Float32, false},
 		{op.AddMM{Alpha: 1}, tensor.BFloat16, false}, {op.AddMM{Alpha: 1}, tensor.Float16, true},
 	} {
-		x := denseOf(c.dtype, 1, []complex128{1})
+		x := denseOf(c.dtype, 1, 1)
 		if _, err := g.Scratch(single(t, c.o, x, x).Program); (err == nil) != c.runs {
 			t.Errorf("%s of %v before Ampere: %v", c.o.Name(), c.dtype, err)
 		}

@@ -21,6 +21,16 @@ type Config struct {
 // says why.
 func Count() (int, error) { return count() }
 
-// Open returns the GPU with the given number, from 0, once every kernel has
-// given known answers on it. The device is named "cuda:N".
+// Open returns the GPU with the given number, from 0, after checking each kernel
+// against known answers. The device is named "cuda:N". It declines the work of a
+// kernel that was wrong, which a server then gives to the CPU.
 func Open(ordinal int, config Config) (backend.Device, error) { return open(ordinal, config) }
+
+// Warnings says what a device from [Open] will not do, or will do slowly, because
+// of a kernel that was wrong or a known fault in its cuBLAS.
+func Warnings(d backend.Device) []error {
+	if g, ok := d.(interface{ warned() []error }); ok {
+		return g.warned()
+	}
+	return nil
+}

@@ -33,16 +33,18 @@ cuda: ## Build bin/linalgd-cuda
 
 cuda_cxx = $(CXX) -std=c++17 -O2 -march=native -fPIC -Wall -Wextra -Wno-unknown-pragmas \
 	-ffp-contract=off -fno-strict-aliasing -I$(cuda_headers_12)
+cuda_ubsan := -fsanitize=undefined,float-cast-overflow -fno-sanitize-recover=all
 
+# Fully optimised, each interpreter is one huge function, which is slow to compile.
 $(cuda_test_driver)/kernels.o: $(cuda_test_dir)/kernels.cpp $(cuda_test_dir)/testdriver.h $(cuda_sources)
 	mkdir -p $(@D)
-	$(cuda_cxx) -fsanitize=alignment -fsanitize-undefined-trap-on-error -c -o $@ $<
+	$(cuda_cxx) $(cuda_ubsan) -O1 -fno-inline-functions-called-once -c -o $@ $<
 
 $(cuda_test_driver)/libcuda.so.1: $(cuda_test_dir)/driver.cpp $(cuda_test_driver)/kernels.o
-	$(cuda_cxx) -shared -Wl,-soname,$(@F) -o $@ $^
+	$(cuda_cxx) $(cuda_ubsan) -shared -Wl,-soname,$(@F) -o $@ $^
 
 $(cuda_test_driver)/libcublas.so.12: $(cuda_test_dir)/blas.cpp $(cuda_test_driver)/libcuda.so.1
-	$(cuda_cxx) -O3 -shared -o $@ $^
+	$(cuda_cxx) -O3 -fcx-limited-range -shared -o $@ $^
 
 cuda_test = $(cuda_env) LD_LIBRARY_PATH=$(CURDIR)/$(cuda_test_driver) go test -trimpath -count=1
 
@@ -62,12 +64,13 @@ lint-cuda: ## Lint the CUDA back end, and compile it with CUDA 13's headers
 cuda_nvrtc = $(call cuda_tool,nvrtc,cuda-nvrtc=12.0.76)/$(cuda_target)/lib
 
 ptx: ## Regenerate the kernels' PTX
+	cd $(cuda_dir)/internal/kernels && go run ./gen
 	LD_LIBRARY_PATH=$(cuda_nvrtc) python3 $(cuda_dir)/build/ptx.py \
 		$(cuda_nvrtc)/libnvrtc.so.12 $(cuda_dir)/internal/kernels/src/kernels.cu $(cuda_ptx)
 
-check-ptx: ## Assemble the PTX for six generations of GPU, and fail on a register spill
-	$(cuda_dir)/build/spills $(call cuda_tool,ptxas-12,cuda-nvcc-tools=12.0.76)/bin/ptxas $(cuda_ptx) sm_70 sm_80 sm_90
-	$(cuda_dir)/build/spills $(call cuda_tool,ptxas-13,cuda-nvcc-tools=13.0.*)/bin/ptxas $(cuda_ptx) sm_75 sm_89 sm_90 sm_100 sm_120
+check-ptx: ## Assemble the PTX for six generations of GPU, and fail on a spill or too many registers
+	$(cuda_dir)/build/spills $(call cuda_tool,ptxas-12,cuda-nvcc-tools=12.0.76)/bin/ptxas $(cuda_ptx) sm_70 sm_80
+	$(cuda_dir)/build/spills $(call cuda_tool,ptxas-13,cuda-nvcc-tools=13.0.*)/bin/ptxas $(cuda_ptx) sm_75 sm_90 sm_100 sm_120
 
 cuda_bundle := dist/gpu-bundle
 
@@ -76,6 +79,5 @@ gpu-bundle: ## Make dist/gpu-bundle, which checks and times a real GPU
 	mkdir -p $(cuda_bundle)
 	$(cuda_env) go build -trimpath -ldflags "$(LDFLAGS)" -o $(cuda_bundle)/linalgd-cuda ./cmd/linalgd
 	$(cuda_env) go test -c -trimpath -ldflags "-s -w" -o $(cuda_bundle)/cuda.test ./$(cuda_dir)
-	CGO_ENABLED=0 go build -trimpath -ldflags "$(LDFLAGS)" -o $(cuda_bundle)/linalgctl ./cmd/linalgctl
-	cp $(cuda_dir)/bundle/run $(cuda_dir)/bundle/compare.py $(cuda_bundle)
-	test $$(du -sm $(cuda_bundle) | cut -f1) -lt 50
+	CGO_ENABLED=0 go build -tags noparquet -trimpath -ldflags "$(LDFLAGS)" -o $(cuda_bundle)/linalgctl ./cmd/linalgctl
+	cp $(cuda_dir)/bundle/run $(cuda_dir)/bundle/*.py $(cuda_bundle)

@@ -3,6 +3,7 @@
 package cuda
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -15,14 +16,17 @@ import (
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/backend/cuda/internal/kernels"
 	"github.com/linalgd/linalgd/backend/cuda/internal/memory"
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/op"
 )
 
 const (
 	lanes = 8
-	// sliceTime is about how long a cancelled float32 product goes on.
+	// sliceTime is about how long a cancelled product goes on.
 	sliceTime = 50 * time.Millisecond
+	// launchTime is the least that a kernel takes.
+	launchTime = 3 * time.Microsecond
 	// largestTile holds 64 queries against 500,000 rows of float32.
 	largestTile = 128 << 20
 	// mostHeadroom is left free by default, for the code that cuBLAS loads as it needs it.
@@ -41,14 +45,25 @@ type gpu struct {
 	// sharing has a unit for each lane. A lane that is short of memory takes them
 	// all for a moment, when it has the whole pool to itself.
 	sharing *semaphore.Weighted
+	waiting atomic.Int32 // lanes in await
 	idle    chan *lane
-	lost    atomic.Pointer[error]
 	close   func() error
+
+	defects
+	// separate gives each slot an allocation of its own, so that tests see an overrun.
+	separate bool
 }
+
+// lost is set by the first sticky error, after which no GPU works in this process.
+var lost atomic.Pointer[error]
 
 func count() (int, error) { return driver.Count() }
 
 func open(ordinal int, config Config) (backend.Device, error) {
+	return openChecked(ordinal, config, everyKnownAnswer())
+}
+
+func openChecked(ordinal int, config Config, answers []knownAnswer) (backend.Device, error) {
 	if config.MemoryLimit < 0 {
 		return nil, fmt.Errorf("the GPU memory limit is %d, and must not be negative", config.MemoryLimit)
 	}
@@ -57,10 +72,10 @@ func open(ordinal int, config Config) (backend.Device, error) {
 		return nil, err
 	}
 	g := &gpu{driver: card, info: describe(ordinal, card), sharing: semaphore.NewWeighted(lanes), idle: make(chan *lane, lanes)}
-	g.card = kernels.Card{Processors: card.Processors, Ampere: card.Major >= 8, SliceFlops: g.info.FlopRate * sliceTime.Seconds()}
+	g.card = kernels.Card{Processors: card.Processors, Ampere: card.Major >= 8, DoubleRatio: card.DoubleRatio, SliceFlops: g.info.FlopRate * sliceTime.Seconds()}
 	g.setLimit(card.Memory)
 	g.close = sync.OnceValue(g.stop)
-	if err := card.Do(func() error { return g.start(config) }); err != nil {
+	if err := card.Do(func() error { return g.start(config, answers) }); err != nil {
 		return nil, fmt.Errorf("%s: %w", card.Name, errors.Join(err, g.Close()))
 	}
 	return g, nil
@@ -86,13 +101,14 @@ func (g *gpu) setLimit(limit int) {
 	g.card.TileBytes = min(limit/(4*lanes), largestTile)
 }
 
-func (g *gpu) start(config Config) (err error) {
+func (g *gpu) start(config Config, answers []knownAnswer) (err error) {
 	if g.driver.Major < 7 {
 		return fmt.Errorf("its compute capability is %d.%d, and 7.0 or later is needed", g.driver.Major, g.driver.Minor)
 	}
 	if g.blas, err = g.driver.LoadBLAS(config.CuBLAS); err != nil {
 		return err
 	}
+	g.avoidBLASDefects()
 	if g.module, err = driver.LoadModule(kernels.PTX, kernels.Names()); err != nil {
 		return err
 	}
@@ -103,7 +119,7 @@ func (g *gpu) start(config Config) (err error) {
 		}
 		g.idle <- l
 	}
-	if err := g.checkKnownAnswers(); err != nil {
+	if err := g.checkKnownAnswers(answers); err != nil {
 		return err
 	}
 	// Only now have the driver and cuBLAS taken their own share.
@@ -129,18 +145,29 @@ func (g *gpu) stop() error {
 		}
 		return errors.Join(err, g.pool.Empty(), g.module.Close())
 	}), g.driver.Close())
-	if g.lost.Load() != nil { // every call into the driver repeats the error that Run has reported
+	if lost.Load() != nil { // every call into the driver repeats the error that Run has reported
 		return nil
 	}
 	return err
 }
 
-func (g *gpu) Info() device.Info                  { return g.info }
-func (g *gpu) Scratch(p *op.Program) (int, error) { return 0, g.card.Check(p) }
-func (g *gpu) Close() error                       { return g.close() }
-func (g *gpu) Holds(resident uint64) bool         { return g.pool.Holds(resident) }
-func (g *gpu) Forget(resident uint64)             { g.pool.Forget(resident) }
-func (g *gpu) MemoryInUse() int                   { return g.pool.InUse() }
+func (g *gpu) Info() device.Info          { return g.info }
+func (g *gpu) Close() error               { return g.close() }
+func (g *gpu) Holds(resident uint64) bool { return g.pool.Holds(resident) }
+func (g *gpu) Forget(resident uint64)     { g.pool.Forget(resident) }
+func (g *gpu) MemoryInUse() int           { return g.pool.InUse() }
+
+func (g *gpu) Scratch(p *compile.Program) (int, error) {
+	if err := g.card.Check(p); err != nil {
+		return 0, err
+	}
+	return scratchBytes(p), g.checkDefects(p)
+}
+
+// seconds estimates how long work takes. Its flops are in units of float32's.
+func (g *gpu) seconds(cost op.Cost) float64 {
+	return max(cost.Flops/g.info.FlopRate, cost.Bytes/g.info.ByteRate, launchTime.Seconds())
+}
 
 // Run works on its caller's thread. Waking another, and being woken by it, takes
 // longer than a small batch does.
@@ -151,16 +178,27 @@ func (g *gpu) Run(calls []*device.Call, report device.Reporter) {
 		l.run(calls, report)
 		return nil
 	})
-	if err != nil {
-		for _, call := range calls {
+	for _, call := range calls {
+		if err != nil {
 			call.Err = g.lose(err)
 		}
+		restart(call)
 	}
 }
 
-// lose marks the device as lost, and returns the error that says so.
+// await takes units of a semaphore that lanes share. If it has to wait, loops pause.
+func (g *gpu) await(ctx context.Context, shared *semaphore.Weighted, units int64) error {
+	if shared.TryAcquire(units) {
+		return nil
+	}
+	g.waiting.Add(1)
+	defer g.waiting.Add(-1)
+	return shared.Acquire(ctx, units)
+}
+
+// lose records a sticky error, and returns the error that says so.
 func (g *gpu) lose(cause error) error {
-	lost := fmt.Errorf("%w: %s: %s", device.ErrLost, g.info.Name, cause.Error())
-	g.lost.CompareAndSwap(nil, &lost)
-	return lost
+	err := fmt.Errorf("%w: %s: %s", device.ErrLost, g.info.Name, cause.Error())
+	lost.CompareAndSwap(nil, &err)
+	return err
 }

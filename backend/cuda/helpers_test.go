@@ -3,47 +3,61 @@
 package cuda
 
 import (
-	"math"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/internal/device"
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/pool"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
 )
 
+var separate = flag.Bool("separate", false, "give each slot an allocation of its own, so that compute-sanitizer sees overruns")
+
+// openGPU leaves out the known answers, which TestEveryGPUOpens checks.
 func openGPU(t testing.TB, config Config) *gpu {
 	t.Helper()
-	d, err := Open(0, config)
+	d, err := openChecked(0, config, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
+	g := d.(*gpu)
 	t.Cleanup(func() {
 		if err := d.Close(); err != nil {
 			t.Errorf("closing: %v", err)
 		}
 	})
-	return d.(*gpu)
+	g.separate = *separate
+	return g
 }
 
-func onTestDriver(g *gpu) bool { return strings.HasPrefix(g.info.Model, "TEST DRIVER") }
+const testDriver = "TEST DRIVER"
+
+func onTestDriver(g *gpu) bool { return strings.HasPrefix(g.info.Model, testDriver) }
 
 // withDriver sets the test driver's variables, given in pairs, or skips the test on a real GPU.
 func withDriver(t *testing.T, settings ...string) {
 	t.Helper()
-	g := openGPU(t, Config{})
-	if !onTestDriver(g) {
-		t.Skip("needs the test driver")
+	card, err := driver.Open(0)
+	if err == nil {
+		err = card.Close()
 	}
-	if err := g.Close(); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
+	if !strings.HasPrefix(card.Name, testDriver) {
+		t.Skip("needs the test driver")
+	}
+	t.Cleanup(func() { lost.Store(nil) }) // the test driver recovers when its last device closes
 	for i := 0; i < len(settings); i += 2 {
 		t.Setenv(settings[i], settings[i+1])
 	}
@@ -100,7 +114,7 @@ func single(t testing.TB, o op.Op, operands ...op.Value) *device.Call {
 
 // sum is a call that adds two vectors of n float32. If resident is not 0, it names the first.
 func sum(t testing.TB, n int, resident uint64) *device.Call {
-	call := single(t, op.Add{}, ramp(1, n, int(resident)), ramp(1, n, n))
+	call := single(t, op.Add.Map(), ramp(1, n, int(resident)), ramp(1, n, n))
 	call.Inputs[0].Resident = resident
 	return call
 }
@@ -120,33 +134,46 @@ func checkSum(t testing.TB, call *device.Call) {
 	}
 }
 
-// pooled moves a call's inputs and output to buffers of a pool, as the server's are.
-func pooled(t testing.TB, p *pool.Pool, call *device.Call) (release func()) {
-	var buffers []*pool.Buffer
+// block is a device.Owner that is pinned when a copy first asks.
+type block struct {
+	data  []byte
+	once  sync.Once
+	unpin func() error
+}
+
+func (b *block) Pin(_ int, pin func([]byte) (func() error, error)) bool {
+	b.once.Do(func() { b.unpin, _ = pin(b.data) })
+	return b.unpin != nil
+}
+
+// pinnable moves a call's inputs and output to blocks of mapped memory.
+func pinnable(t testing.TB, call *device.Call) (release func()) {
+	var blocks []*block
 	move := func(data []byte) ([]byte, device.Owner) {
-		b, err := p.Get(len(data))
+		mapped, err := unix.Mmap(-1, 0, len(data), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
 		if err != nil {
 			t.Fatal(err)
 		}
-		copy(b.Data, data)
-		buffers = append(buffers, b)
-		return b.Data, b
+		copy(mapped, data)
+		blocks = append(blocks, &block{data: mapped})
+		return mapped, blocks[len(blocks)-1]
 	}
 	for i := range call.Inputs {
 		call.Inputs[i].Data, call.Inputs[i].Owner = move(call.Inputs[i].Data)
 	}
 	call.Outputs[0], call.Owner = move(call.Outputs[0])
 	return func() {
-		for _, b := range buffers {
-			p.Put(b)
+		for _, b := range blocks {
+			if b.unpin != nil {
+				if err := b.unpin(); err != nil {
+					t.Error(err)
+				}
+			}
+			if err := unix.Munmap(b.data); err != nil {
+				t.Error(err)
+			}
 		}
 	}
-}
-
-func newPool(t testing.TB) *pool.Pool {
-	p := pool.New(func() int { return math.MaxInt })
-	t.Cleanup(p.Close)
-	return p
 }
 
 // meter is a device.Reporter.

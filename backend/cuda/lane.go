@@ -13,18 +13,18 @@ import (
 	"github.com/linalgd/linalgd/internal/op"
 )
 
-// lane runs one batch at a time on its own stream, which is idle between flights.
+// lane runs one batch at a time on its own stream, which is idle between submissions.
 type lane struct {
 	gpu *gpu
 	*driver.Stream
-	staging [2]stage
-	clocks  []driver.Event // around the steps of a flight
+	staging    [2]stage
+	timestamps []driver.Event // around the steps of a submission
 
 	// For Pace.
-	pacing  context.Context // of the call whose steps are being added
-	backlog float64         // estimated seconds of work since the last mark
-	marks   [2]driver.Event
-	marked  int // times in this flight
+	pacing          context.Context // of the call whose steps are being added
+	backlog         float64         // estimated seconds of work since the last checkpoint
+	checkpoints     [2]driver.Event
+	checkpointCount int // times in this submission
 }
 
 func newLane(g *gpu) (*lane, error) {
@@ -36,8 +36,8 @@ func newLane(g *gpu) (*lane, error) {
 	for i := range 2 {
 		var errs [3]error
 		l.staging[i].memory, errs[0] = driver.NewPinned(stageBytes)
-		l.staging[i].copied, errs[1] = l.NewEvent(driver.Spinning)
-		l.marks[i], errs[2] = l.NewEvent(driver.Sleeping)
+		l.staging[i].copied, errs[1] = l.NewEvent(driver.Waiting)
+		l.checkpoints[i], errs[2] = l.NewEvent(driver.Waiting)
 		if err := errors.Join(errs[:]...); err != nil {
 			return nil, errors.Join(err, l.close())
 		}
@@ -54,14 +54,14 @@ func (l *lane) close() (err error) {
 	return errors.Join(err, l.Close())
 }
 
-// flightBytes bounds the device memory of calls that run as one flight. Above
+// submissionBytes bounds the device memory of calls that run as one submission. Above
 // it, a call's own copies take far longer than what sharing would save.
-const flightBytes = 8 << 20
+const submissionBytes = 8 << 20
 
 func (l *lane) run(calls []*device.Call, report device.Reporter) {
 	jobs := make([]*job, 0, len(calls))
 	for _, call := range calls {
-		call.Compute = 0
+		call.Compute, call.Paused = 0, false
 		call.Err = l.guard(func() error {
 			j, err := l.gpu.plan(call)
 			if err == nil {
@@ -72,23 +72,27 @@ func (l *lane) run(calls []*device.Call, report device.Reporter) {
 	}
 	for jobs = gatherProducts(jobs); len(jobs) > 0; {
 		n, size := 1, jobs[0].bytes()
-		for ; n < len(jobs) && size+jobs[n].bytes() <= flightBytes; n++ {
+		// A loop runs alone, since it may pause and could not simply run again.
+		for ; n < len(jobs) && size+jobs[n].bytes() <= submissionBytes && jobs[0].Program.Loop == nil && jobs[n].Program.Loop == nil; n++ {
 			size += jobs[n].bytes()
 		}
-		l.complete(jobs[:n], report)
+		l.runTogether(jobs[:n], report)
 		jobs = jobs[n:]
 	}
 }
 
-// complete runs jobs together. If that fails, for whatever reason, each runs
+// runTogether runs jobs together. If that fails, for whatever reason, each runs
 // alone and gets its own answer: operations are pure.
-func (l *lane) complete(jobs []*job, report device.Reporter) {
-	err := l.guard(func() error { return l.fly(jobs, report) })
-	if len(jobs) == 1 {
-		jobs[0].Err = err
-	} else if err != nil {
-		for i := range jobs {
-			l.complete(jobs[i:i+1], report)
+func (l *lane) runTogether(jobs []*job, report device.Reporter) {
+	err := l.guard(func() error { return l.submit(jobs, report) })
+	for i, j := range jobs {
+		switch {
+		case err == nil:
+			j.Err = j.badIndex()
+		case len(jobs) == 1:
+			j.Err = err
+		default:
+			l.runTogether(jobs[i:i+1], report)
 		}
 	}
 }
@@ -96,8 +100,8 @@ func (l *lane) complete(jobs []*job, report device.Reporter) {
 // guard calls f unless the device is lost, turns a panic into an error, and
 // finds out whether an error was fatal.
 func (l *lane) guard(f func() error) (err error) {
-	if lost := l.gpu.lost.Load(); lost != nil {
-		return *lost
+	if cause := lost.Load(); cause != nil {
+		return *cause
 	}
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -111,19 +115,19 @@ func (l *lane) guard(f func() error) (err error) {
 	return f()
 }
 
-// markTime is the work between looks at a call's context. Waking from a wait
+// checkpointTime is the work between looks at a call's context. Waking from a wait
 // this long costs about a hundredth of it.
-const markTime = 5 * time.Millisecond
+const checkpointTime = 5 * time.Millisecond
 
-// Pace implements kernels.Queue. It keeps the host at most two marks ahead of
+// Pace implements kernels.Queue. It keeps the host at most two checkpoints ahead of
 // the GPU, which then never idles, and has little left to do once a call is cancelled.
 func (l *lane) Pace(cost op.Cost) error {
-	l.backlog += max(cost.Flops/l.gpu.info.FlopRate, cost.Bytes/l.gpu.info.ByteRate)
-	if l.backlog >= markTime.Seconds() {
-		l.Record(l.marks[l.marked%2])
-		l.backlog, l.marked = 0, l.marked+1
-		if l.marked > 1 {
-			if err := l.Await(l.marks[l.marked%2]); err != nil {
+	l.backlog += l.gpu.seconds(cost)
+	if l.backlog >= checkpointTime.Seconds() {
+		l.Record(l.checkpoints[l.checkpointCount%2])
+		l.backlog, l.checkpointCount = 0, l.checkpointCount+1
+		if l.checkpointCount > 1 {
+			if err := l.Await(l.checkpoints[l.checkpointCount%2]); err != nil {
 				return err
 			}
 		}
@@ -134,10 +138,23 @@ func (l *lane) Pace(cost op.Cost) error {
 	return l.pacing.Err()
 }
 
-// rest sleeps through long work, where the waits that follow would spin.
-func (l *lane) rest() error {
-	if l.marked == 0 {
-		return nil
+const (
+	// urgentTime bounds the work that goes ahead of other lanes'. It is the scheduler's "short".
+	urgentTime = time.Millisecond
+	// spinTime bounds the polling for short work, beside which waking a thread is slow.
+	spinTime = 2 * time.Millisecond
+)
+
+// prepare sets the idle stream's priority and way of waiting from the jobs' estimated length.
+func (l *lane) prepare(jobs []*job) {
+	seconds, rounds := 0.0, 1
+	for _, j := range jobs {
+		if seconds += j.needs.seconds; j.Program.Loop != nil {
+			rounds = j.Program.Loop.Rounds
+		}
 	}
-	return l.Await(l.marks[(l.marked-1)%2])
+	l.SetUrgent(seconds*float64(rounds) < urgentTime.Seconds())
+	if l.backlog, l.checkpointCount, l.Spin = 0, 0, spinTime; seconds > spinTime.Seconds() {
+		l.Spin = 0
+	}
 }

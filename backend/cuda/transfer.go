@@ -6,7 +6,6 @@ import (
 	"context"
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
-	"github.com/linalgd/linalgd/internal/op"
 )
 
 const (
@@ -23,11 +22,12 @@ type stage struct {
 	copied driver.Event
 }
 
-// transfer is a run of device memory that mirrors pieces of host memory.
+// transfer is copies between pieces of host memory and their places on the device.
 type transfer struct {
-	end     driver.Ptr
-	payload int
-	chunks  []chunk
+	// separate says that the places are not in one block, so no copy may span two.
+	separate bool
+	payload  int
+	chunks   []chunk
 }
 
 // chunk is one copy: straight from or to pinned memory, or of pieces through a stage.
@@ -42,10 +42,9 @@ type piece struct {
 	host   []byte
 }
 
-// add appends host memory, and returns its address on the device.
-func (t *transfer) add(host []byte, pinned bool) driver.Ptr {
-	address := t.end
-	t.end, t.payload = t.end+driver.Ptr(op.Align(len(host))), t.payload+len(host)
+// add appends host memory, whose place comes after those of earlier pieces.
+func (t *transfer) add(address driver.Ptr, host []byte, pinned bool) {
+	t.payload += len(host)
 	for at := address; len(host) > 0; {
 		n := min(len(host), directBytes)
 		if pinned {
@@ -55,13 +54,12 @@ func (t *transfer) add(host []byte, pinned bool) driver.Ptr {
 		}
 		at, host = at+driver.Ptr(n), host[n:]
 	}
-	return address
 }
 
 // stage adds as many bytes as one chunk has room for, and returns their number.
 func (t *transfer) stage(at driver.Ptr, host []byte) int {
 	last := len(t.chunks) - 1
-	if last < 0 || t.chunks[last].direct != nil || at-t.chunks[last].start >= stageBytes {
+	if last < 0 || t.separate || t.chunks[last].direct != nil || at-t.chunks[last].start >= stageBytes {
 		t.chunks, last = append(t.chunks, chunk{start: at}), last+1
 	}
 	c := &t.chunks[last]

@@ -23,14 +23,13 @@ func TestCopiesAroundTheStagingSize(t *testing.T) {
 func TestPinnedCopiesBetweenStagedOnes(t *testing.T) {
 	g := openGPU(t, Config{})
 	for i, n := range []int{mebi / 4, mebi / 4, mebi/4 + 1, directBytes/4 + 3} {
-		p, before, call, after := newPool(t), sum(t, 5, 0), sum(t, n, uint64(i)), sum(t, 7, 0)
-		release := pooled(t, p, call)
+		before, call, after := sum(t, 5, 0), sum(t, n, uint64(i)), sum(t, 7, 0)
+		release := pinnable(t, call)
 		runAll(g, before, call, after)
 		checkSum(t, before)
 		checkSum(t, call)
 		checkSum(t, after)
 		release()
-		p.Close()
 	}
 }
 
@@ -38,19 +37,16 @@ func TestABufferIsPinnedOnce(t *testing.T) {
 	for refused, wantCopies := range map[string]int{"0": 1, "1": 2} {
 		t.Run("refused="+refused, func(t *testing.T) {
 			g, count := openTraced(t, "TESTGPU_NO_REGISTER", refused)
-			p := newPool(t)
 			got := count(func() {
+				call := sum(t, 3*mebi, 0)
+				defer pinnable(t, call)()
 				for range 2 {
-					call := sum(t, 3*mebi, 0)
-					release := pooled(t, p, call)
 					runAll(g, call)
 					checkSum(t, call)
-					release()
 				}
 				if err := g.Close(); err != nil { // pins outlast the device
 					t.Error(err)
 				}
-				p.Close()
 			})
 			if got["register"] != 3 || got["download"] != 2*wantCopies || got["unregister"] != 3*(2-wantCopies) {
 				t.Errorf("the driver's calls were %v", got)

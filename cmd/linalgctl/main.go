@@ -5,8 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/linalgd/linalgd/internal/ctl"
-	"github.com/linalgd/linalgd/internal/embedded"
+	"github.com/linalgd/linalgd/cmd/linalgctl/internal/ctl"
 )
 
-func main() { os.Exit(ctl.Main(embedded.Start)) }
+func main() { os.Exit(ctl.Main()) }

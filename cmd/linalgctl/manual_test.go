@@ -7,20 +7,24 @@ import (
 	"os/exec"
 	"regexp"
 	"testing"
+
+	"github.com/linalgd/linalgd/internal/daemontest"
 )
 
-var (
-	fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```")
-	// A prompt starts a command, which goes on past each backslash.
-	prompted = regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*\n)`)
-)
+var fencedBlock = regexp.MustCompile("(?ms)^```(console|sh)\n(.*?)^```")
 
 // TestManual runs the manual's blocks. Every command must succeed, and those
 // of a console block must print what it shows.
 func TestManual(t *testing.T) {
 	t.Setenv("LINALG_SERVER", "")
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
-	page, err := os.ReadFile("../../docs/cli.md")
+	for _, name := range []string{"cli.md", "search.md"} {
+		t.Run(name, func(t *testing.T) { follow(t, "../../docs/"+name) })
+	}
+}
+
+func follow(t *testing.T, path string) {
+	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -33,17 +37,14 @@ func TestManual(t *testing.T) {
 		t.Fatal("the manual shows no command")
 	}
 	for _, block := range blocks {
-		console, script := block[1] == "console", block[2]
+		console, script, want := block[1] == "console", block[2], ""
 		if console {
-			script = ""
-			for _, command := range prompted.FindAllStringSubmatch(block[2], -1) {
-				script += command[1]
-			}
+			script, want = daemontest.Transcript(block[2])
 		}
 		shell := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		shell.Dir = folder
 		got, err := shell.CombinedOutput()
-		if want := prompted.ReplaceAllString(block[2], ""); err != nil || console && string(got) != want {
+		if err != nil || console && string(got) != want {
 			t.Errorf("the manual has\n%sbut that prints\n%s(error: %v)", block[2], got, err)
 		}
 	}

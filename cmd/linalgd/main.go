@@ -5,7 +5,7 @@ import (
 	"context"
 	"os"
 
-	"github.com/linalgd/linalgd/internal/daemon"
+	"github.com/linalgd/linalgd/cmd/linalgd/internal/daemon"
 )
 
 func main() {

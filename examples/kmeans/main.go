@@ -1,5 +1,5 @@
-// Kmeans clusters the rows of a matrix with Lloyd's algorithm. The server does
-// the heavy step, finding each point's nearest centre.
+// Kmeans clusters the rows of a matrix with Lloyd's algorithm, all of whose rounds
+// are one call.
 //
 //	go run ./examples/kmeans
 //	go run ./examples/kmeans -server localhost:7070 -points points.csv -k 10 -labels labels.npy
@@ -21,50 +21,29 @@ import (
 	"github.com/linalgd/linalgd/tensor/tensorfile"
 )
 
-const maxRounds = 100
-
-// assign returns each point's nearest centre c: the one with the least
-// |c|² − 2·point·c. The server never holds all those distances at once.
-func assign(ctx context.Context, c *client.Client, points client.Stored, centres []float32) ([]int64, error) {
-	width := points.Shape()[1]
-	norms := make([]float32, len(centres)/width)
-	for i, v := range centres {
-		norms[i/width] += v * v
-	}
-	matrix, err := tensor.New(centres, len(norms), width)
+// lloyd returns each point's cluster and each cluster's size, once the centres have
+// stopped moving.
+func lloyd(ctx context.Context, c *client.Client, points client.Stored, start *tensor.Dense, stats *client.Stats) ([]client.Result, error) {
+	zeros, err := tensor.Zeros(start.DType(), start.Shape()...)
 	if err != nil {
 		return nil, err
 	}
-	squares, err := tensor.New(norms, len(norms))
-	if err != nil {
-		return nil, err
-	}
-
 	var chain client.Chain
-	distances := chain.AddMM(points, matrix.T(), client.Alpha(-2), client.Plus(squares))
-	results, err := c.Run(ctx, &chain, chain.IndexReduce(distances, client.Min, client.Axes(1)))
-	if err != nil {
-		return nil, err
-	}
-	return tensor.Values[int64](results[0].Dense)
-}
+	centres := client.NewVariable(start)
+	// The nearest centre c has the least |c|² − 2·point·c. The server never holds all of those at once.
+	squares := chain.Reduce(chain.Multiply(centres, centres), client.Sum, client.Axes(1))
+	distances := chain.AddMM(points, client.Transposed(centres), client.Alpha(-2), client.Plus(squares))
+	labels := chain.IndexReduce(distances, client.Min, client.Axes(1))
 
-// recentre moves each centre to the mean of its points, and returns their counts.
-func recentre(centres, points []float32, labels []int64) []int {
-	width := len(points) / len(labels)
-	sums, counts := make([]float64, len(centres)), make([]int, len(centres)/width)
-	for i, label := range labels {
-		counts[label]++
-		for j, v := range points[i*width:][:width] {
-			sums[int(label)*width+j] += float64(v)
-		}
-	}
-	for i, sum := range sums {
-		if count := counts[i/width]; count > 0 {
-			centres[i] = float32(sum / float64(count))
-		}
-	}
-	return counts
+	sums := chain.IndexAdd(zeros, labels, points, 0)
+	sizes := chain.IndexAdd(chain.Cast(chain.Slice(zeros, 1, 0, 1, 1), tensor.Int64), labels, client.Scalar(1), 0)
+	means := chain.Divide(sums, chain.Cast(sizes, start.DType()))
+	next := chain.Select(chain.Equal(sizes, client.Scalar(0)), centres, means)
+
+	chain.Repeat(100)
+	chain.Carry(centres, next)
+	chain.Until(chain.Reduce(chain.Equal(next, centres), client.Min))
+	return c.Run(ctx, &chain, labels, sizes, client.WithStats(stats))
 }
 
 // spread starts with the first point, and adds whichever is farthest from the
@@ -87,7 +66,7 @@ func spread(points []float32, width, k int) (centres []float32) {
 	return centres
 }
 
-func cluster(ctx context.Context, out io.Writer, c *client.Client, data *tensor.Dense, k int) (labels []int64, err error) {
+func cluster(ctx context.Context, out io.Writer, c *client.Client, data *tensor.Dense, k int) (labels *tensor.Dense, err error) {
 	rows, width := data.Shape()[0], data.Shape()[1]
 	if k < 1 || k > rows {
 		return nil, fmt.Errorf("-k is %d, and must be from 1 to the %d points", k, rows)
@@ -96,19 +75,18 @@ func cluster(ctx context.Context, out io.Writer, c *client.Client, data *tensor.
 	if err != nil {
 		return nil, err
 	}
-	centres := spread(values, width, k)
-	points := client.Resident(data) // uploaded in the first round only
-	for round := 1; ; round++ {
-		previous := labels
-		if labels, err = assign(ctx, c, points, centres); err != nil {
-			return nil, err
-		}
-		counts := recentre(centres, values, labels)
-		if slices.Equal(labels, previous) || round == maxRounds {
-			fmt.Fprintf(out, "%d points, %d rounds, clusters of %v\n", rows, round, counts)
-			return labels, nil
-		}
+	start, err := tensor.New(spread(values, width, k), k, width)
+	if err != nil {
+		return nil, err
 	}
+	var stats client.Stats
+	results, err := lloyd(ctx, c, client.Resident(data), start, &stats)
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := tensor.Values[int64](results[1].Dense)
+	fmt.Fprintf(out, "%d points, %d rounds, clusters of %v\n", rows, stats.Rounds, sizes)
+	return results[0].Dense, err
 }
 
 func run(ctx context.Context, out io.Writer, server, pointsFile, labelsFile string, k int) error {
@@ -125,11 +103,7 @@ func run(ctx context.Context, out io.Writer, server, pointsFile, labelsFile stri
 	if err != nil || labelsFile == "" {
 		return err
 	}
-	column, err := tensor.New(labels, len(labels))
-	if err != nil {
-		return err
-	}
-	return tensorfile.Write(labelsFile, column)
+	return tensorfile.Write(labelsFile, labels)
 }
 
 func main() {

@@ -1,5 +1,4 @@
-// Search finds the embeddings with the largest dot product with each query.
-// For cosine similarity, scale the rows to length 1 first.
+// Search keeps embeddings in a collection, and finds those nearest to each query by cosine.
 //
 //	go run ./examples/search
 //	go run ./examples/search -server localhost:7070 -base embeddings.npy -queries queries.npy
@@ -14,25 +13,48 @@ import (
 	"os"
 
 	"github.com/linalgd/linalgd/client"
+	"github.com/linalgd/linalgd/client/collection"
 	"github.com/linalgd/linalgd/examples/internal/demo"
 	"github.com/linalgd/linalgd/tensor"
 )
 
-// search returns the rows of base that match a query best, and their scores. The
-// server never holds all the scores, and stacks concurrent searches into one.
-func search(ctx context.Context, c *client.Client, base client.Stored, query *tensor.Dense, k int) ([]int64, []float32, error) {
-	var chain client.Chain
-	best := chain.IndexReduce(chain.AddMM(query, base.T()), client.Max, client.Axes(-1), client.Top(k))
-	results, err := c.Run(ctx, &chain, best, best.Values())
+// search shows a plain search, one with a filter, and one after a deletion.
+func search(ctx context.Context, out io.Writer, c *client.Client, embeddings, queries *tensor.Dense, k int) error {
+	// collection.Create would keep it in a folder.
+	docs, err := collection.New(c, collection.Schema{Width: embeddings.Shape()[1], Attributes: map[string]tensor.DType{"tenant": tensor.Int32}})
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	rows, err := tensor.Values[int64](results[0].Dense)
-	if err != nil {
-		return nil, nil, err
+	defer docs.Close()
+	tenants := make([]int32, embeddings.Shape()[0])
+	for row := range tenants {
+		tenants[row] = int32(row % 3)
 	}
-	scores, err := tensor.Values[float32](results[1].Dense)
-	return rows, scores, err
+	if _, err := docs.Append(ctx, embeddings, collection.Attribute("tenant", tenants)); err != nil { // the ids are 0, 1, …
+		return err
+	}
+
+	show := func(title string, filters ...collection.Filter) error {
+		hits, err := docs.Search(ctx, queries, k, filters...) // it uploads only what the server lacks
+		for i, row := range hits {
+			fmt.Fprintf(out, "%s, query %d:", title, i)
+			for _, hit := range row {
+				fmt.Fprintf(out, " %d (%.3f)", hit.ID, hit.Score)
+			}
+			fmt.Fprintln(out)
+		}
+		return err
+	}
+	if err := show("all rows"); err != nil {
+		return err
+	}
+	if err := show("tenant 1", collection.Where("tenant", client.Equal, 1)); err != nil {
+		return err
+	}
+	if _, err := docs.Delete(ctx, 0); err != nil {
+		return err
+	}
+	return show("without id 0")
 }
 
 func run(ctx context.Context, out io.Writer, server, baseFile, queryFile string, k int) error {
@@ -52,20 +74,7 @@ func run(ctx context.Context, out io.Writer, server, baseFile, queryFile string,
 		return err
 	}
 	defer stop()
-
-	base := client.Resident(embeddings) // uploaded by the first search only
-	for i := range queries.Shape()[0] {
-		query, err := queries.Slice(0, i, i+1)
-		if err != nil {
-			return err
-		}
-		rows, scores, err := search(ctx, c, base, query, k)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "query %d: rows %v, scores %.4g\n", i, rows, scores)
-	}
-	return nil
+	return search(ctx, out, c, embeddings, queries, k)
 }
 
 func main() {

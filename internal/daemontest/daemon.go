@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/linalgd/linalgd/client"
 )
 
 // Config says how to run the daemon. The zero value works.
@@ -22,7 +20,7 @@ type Config struct {
 	Listen        string // the default is a free port of 127.0.0.1
 	MetricsListen string // likewise
 	Flags         []string
-	Env           []string // NAME=VALUE, beside the test's own less its LINALGD_ variables
+	Env           []string // NAME=VALUE, beside the test's own less its LINALGD_ and OTEL_ variables
 }
 
 // Daemon is a running linalgd.
@@ -41,7 +39,7 @@ func Launch(t testing.TB, config Config) *Process {
 	}
 	cmd := exec.Command(config.Binary, config.Flags...)
 	cmd.Env = slices.Concat(
-		slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LINALGD_") }),
+		slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LINALGD_") || strings.HasPrefix(v, "OTEL_") }),
 		[]string{
 			"LINALGD_LISTEN=" + cmp.Or(config.Listen, "127.0.0.1:0"),
 			"LINALGD_METRICS_LISTEN=" + cmp.Or(config.MetricsListen, "127.0.0.1:0"),
@@ -80,16 +78,11 @@ func (d *Daemon) Stop() int {
 	return d.Wait()
 }
 
-// Client returns an SDK client of this daemon, closed when the test ends.
-func (d *Daemon) Client(options ...client.Option) *client.Client {
-	d.t.Helper()
-	return Connect(d.t, d.Address, options...)
-}
-
-// Connect returns an SDK client of any target, closed when the test ends.
-func Connect(t testing.TB, target string, options ...client.Option) *client.Client {
+// Connect returns dial's client of target, closed when the test ends. dial is
+// client.New, which nothing under internal may import.
+func Connect[C io.Closer, O any](t testing.TB, dial func(string, ...O) (C, error), target string, options ...O) C {
 	t.Helper()
-	c, err := client.New(target, options...)
+	c, err := dial(target, options...)
 	if err != nil {
 		t.Fatal(err)
 	}

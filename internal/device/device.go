@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -17,9 +18,9 @@ type Device interface {
 	Info() Info
 	// Scratch returns the host bytes that Run needs in Call.Scratch for p, or
 	// an error that says why the device cannot run p. It is cheap.
-	Scratch(p *op.Program) (int, error)
+	Scratch(p *compile.Program) (int, error)
 	// Run computes a batch and blocks until it no longer touches any call's
-	// memory. At most Info().Lanes run at once. It sets each call's Err and
+	// memory. At most Info().Lanes run at once, except on the CPU. It sets each call's Err and
 	// Compute; one call's failure, panic or cancellation leaves the others alone.
 	Run(batch []*Call, report Reporter)
 	// Close frees the device once no Run is under way.
@@ -64,12 +65,16 @@ type Info struct {
 // bytes, so the device must write every byte of each result that is in use.
 type Call struct {
 	Context context.Context // long work stops soon after it is done
-	Program *op.Program
+	Program *compile.Program
 	Inputs  []Input  // one for each of Program.Inputs; never written
 	Outputs [][]byte // one for each of Program.Outputs
 	Scratch []byte
 	Owner   Owner // of Outputs, or nil
+	// Preempt, if not nil, reports whether a loop should pause: see [Call.Repeat].
+	Preempt func() bool
 
+	Rounds  int // of a loop, so far
+	Paused  bool
 	Err     error
 	Compute time.Duration // in kernels that worked on this call
 }
@@ -80,16 +85,16 @@ type Input struct {
 	// Resident is not 0 for data that outlives the call and never changes. The
 	// number is never used for other data.
 	Resident uint64
-	Owner    Owner // of Data, or nil
+	Owner    Owner  // of Data, or nil
+	Screen   Screen // of resident data, or nil
 }
 
 // Owner is a block of host memory that outlives calls, so that pinning it for a
 // device's copies is paid for once.
 type Owner interface {
-	// Pin reports whether the block is pinned, for a copy of size bytes. If that is
-	// possible and worth it, the first call has pin do it, and keeps unpin for when
-	// the block is freed.
-	Pin(size int, pin func(block []byte) (unpin func(), err error)) bool
+	// Pin reports whether the block is pinned, for a copy of size bytes. Once that is
+	// worth it, it has pin do it, and keeps unpin for when the block is freed.
+	Pin(size int, pin func(block []byte) (unpin func() error, err error)) bool
 }
 
 // Host returns a slot's bytes for a device that computes in host memory, with
@@ -106,6 +111,11 @@ func (c *Call) Host(slot int) []byte {
 		return nil
 	}
 	return c.Scratch[s.Offset:][:s.Bytes()]
+}
+
+// Operand returns a step's argument for a device that computes in host memory.
+func (c *Call) Operand(arg compile.Arg) op.Operand {
+	return op.Operand{View: arg.View, Data: c.Host(arg.Slot)}
 }
 
 // Reporter receives a device's measurements, from any goroutine.

@@ -1,6 +1,7 @@
 package op
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/linalgd/linalgd/tensor"
@@ -31,36 +32,69 @@ func broadcastsTo(from, to tensor.Shape) bool {
 	return ok && slices.Equal(shape, to)
 }
 
+// broadcastAll returns the shape that a caller's operands broadcast to, or names two that do not.
+func broadcastAll(operands []Spec, names []string) (tensor.Shape, error) {
+	for i, s := range operands {
+		for j, earlier := range operands[:i] {
+			if _, ok := broadcast(earlier.Shape, s.Shape); !ok {
+				return nil, fmt.Errorf("%s is %v but %s is %v: the shapes do not broadcast", names[j], earlier.Shape, names[i], s.Shape)
+			}
+		}
+	}
+	return CommonShape(operands), nil
+}
+
+// CommonShape returns the shape that checked operands broadcast to.
+func CommonShape(operands []Spec) tensor.Shape {
+	shape := operands[0].Shape
+	for _, s := range operands[1:] {
+		shape, _ = broadcast(shape, s.Shape)
+	}
+	return shape
+}
+
+// splitBroadcast is [Splitter.Split] for operands that broadcast to the given rank.
+func splitBroadcast(axis, rank int, operands []Spec) []int {
+	axes := make([]int, len(operands))
+	for i, s := range operands {
+		if axes[i] = axis - rank + len(s.Shape); axes[i] < 0 || s.Shape[axes[i]] == 1 {
+			axes[i] = Whole
+		}
+	}
+	return axes
+}
+
 // Loop is one level of an elementwise loop nest.
 type Loop struct {
 	Size    int
-	Strides [2]int // of each operand, in elements; 0 where it is broadcast
+	Strides []int // of each view, in elements; 0 where it is broadcast
 }
 
 // Loops returns the fewest nested loops, outermost first and at least one, that
-// visit a row-major result of the given shape in order while reading one or two
-// dense operands that broadcast to it.
-func Loops(shape tensor.Shape, operands ...Spec) []Loop {
-	loops := make([]Loop, len(shape), len(shape)+1)
-	for i, s := range operands {
-		for axis, stride := range s.BroadcastStrides(len(shape)) {
-			loops[axis].Strides[i] = stride
+// visit a row-major result of the given shape in order while reading dense views
+// that broadcast to it.
+func Loops(shape tensor.Shape, views ...View) []Loop {
+	n, rank := len(views), len(shape)
+	strides := make([]int, n*max(rank, 1))
+	for i, v := range views {
+		for axis, stride := range v.BroadcastStrides(rank) {
+			strides[axis*n+i] = stride
 		}
 	}
-	merged := loops[:0]
-	for axis, loop := range loops {
-		loop.Size = shape[axis]
-		whole := [2]int{loop.Size * loop.Strides[0], loop.Size * loop.Strides[1]}
-		switch last := len(merged) - 1; {
-		case loop.Size == 1:
-		case last >= 0 && merged[last].Strides == whole:
-			merged[last] = Loop{merged[last].Size * loop.Size, loop.Strides}
+	loops := make([]Loop, 0, rank+1)
+	for axis, size := range shape {
+		inner := strides[axis*n:][:n:n]
+		continues := func(outer, inner int) bool { return outer == size*inner }
+		switch last := len(loops) - 1; {
+		case size == 1:
+		case last >= 0 && slices.EqualFunc(loops[last].Strides, inner, continues):
+			loops[last] = Loop{loops[last].Size * size, inner}
 		default:
-			merged = append(merged, loop)
+			loops = append(loops, Loop{size, inner})
 		}
 	}
-	if len(merged) == 0 {
-		merged = append(merged, Loop{Size: 1, Strides: [2]int{1, 1}})
+	if len(loops) == 0 {
+		loops = append(loops, Loop{1, slices.Repeat([]int{1}, n)})
 	}
-	return merged
+	return loops
 }

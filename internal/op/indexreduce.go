@@ -32,6 +32,8 @@ func (k Kind) Extreme() bool { return Max <= k && k <= AbsMin }
 // negative integer is the largest. NaN wins every extreme kind, the first one
 // first, unless SkipNaN is set. Where nothing is chosen the index is −1 and the
 // value is NaN, or 0 for types without NaN.
+//
+// In a program, X is row- or column-major, and the mask is any view.
 type IndexReduce struct {
 	Kind     Kind
 	Axes     []int // negative ones count from the end; none means all
@@ -40,15 +42,37 @@ type IndexReduce struct {
 	SkipNaN  bool
 	Int32    bool // indices are int32 and not int64
 	Values   bool
+	Among    bool  // a second operand, a bool mask that broadcasts to X, says what may be chosen
 	Where    Where // for First and Last
 }
 
 // Name implements [Op].
 func (IndexReduce) Name() string { return "index_reduce" }
 
+func (o IndexReduce) operandNames() []string {
+	if o.Among {
+		return []string{"X", "MASK"}
+	}
+	return unary
+}
+
+func (o IndexReduce) checkOperands(operands []Spec) error {
+	names := o.operandNames()
+	if err := checkCount(operands, len(names), names); err != nil {
+		return err
+	}
+	if err := checkDense(operands, names); err != nil || !o.Among {
+		return err
+	}
+	if x, mask := operands[0].Shape, operands[1].Shape; !broadcastsTo(mask, x) {
+		return fmt.Errorf("MASK is %v, which does not broadcast to X, %v", mask, x)
+	}
+	return checkOneType(operands[1:], names[1:], Bools)
+}
+
 // Results implements [Op].
 func (o IndexReduce) Results(operands []Spec) ([]Spec, error) {
-	if err := checkDense(operands, 1, "X"); err != nil {
+	if err := o.checkOperands(operands); err != nil {
 		return nil, err
 	}
 	x := operands[0]
@@ -58,21 +82,11 @@ func (o IndexReduce) Results(operands []Spec) ([]Spec, error) {
 	if err := o.checkParameters(); err != nil {
 		return nil, err
 	}
-	reduced, err := o.reducedAxes(x.Shape)
+	reduced, err := AxesOf(x.Shape, o.Axes)
 	if err != nil {
 		return nil, err
 	}
-	shape, length := make(tensor.Shape, 0, len(x.Shape)+1), 1
-	for axis, n := range x.Shape {
-		if !reduced[axis] {
-			shape = append(shape, n)
-			continue
-		}
-		length *= n
-		if o.KeepDims {
-			shape = append(shape, 1)
-		}
-	}
+	shape, length := reduced.reduce(x.Shape, o.KeepDims)
 	switch {
 	case length == 0 && o.Kind.Extreme():
 		return nil, fmt.Errorf("X is %v: an empty slice has no extreme", x.Shape)
@@ -118,24 +132,6 @@ func (o IndexReduce) checkParameters() error {
 	return o.Where.validate()
 }
 
-func (o IndexReduce) reducedAxes(shape tensor.Shape) (reduced [tensor.MaxRank]bool, err error) {
-	rank := len(shape)
-	for axis := range rank {
-		reduced[axis] = len(o.Axes) == 0
-	}
-	for _, given := range o.Axes {
-		if given < -rank || given >= rank {
-			return reduced, fmt.Errorf("X is %v, which has no axis %d", shape, given)
-		}
-		axis := (given + rank) % rank
-		if reduced[axis] {
-			return reduced, fmt.Errorf("axis %d is named twice", axis)
-		}
-		reduced[axis] = true
-	}
-	return reduced, nil
-}
-
 // selectFlops is what placing one of the top K costs, in the flops of a product
 // that would take as long.
 const selectFlops = 5000
@@ -149,37 +145,29 @@ func (o IndexReduce) Cost(operands, results []Spec) Cost {
 	return cost
 }
 
-// Dim is a run of axes that can be walked with one stride.
-type Dim struct {
-	Size, Stride int // in elements
-}
-
-// Reduction is where an IndexReduce finds its slices. Both lists are in
-// row-major order, hold no axis of length 1, and may be empty.
-type Reduction struct {
-	Kept    []Dim // walking these gives each slice's start, in result order
-	Reduced []Dim // walking these gives a slice's elements, in index order
-	Slices  int   // the product of Kept's sizes
-	Length  int   // the product of Reduced's sizes
-}
-
-// Reduction returns the geometry for an operand that Results accepted.
+// Reduction returns the slices of an operand that Results accepted.
 func (o IndexReduce) Reduction(x Spec) Reduction {
-	reduced, _ := o.reducedAxes(x.Shape)
-	r := Reduction{Slices: 1, Length: 1}
-	for axis, stride := range x.Strides() {
-		dims, count, n := &r.Kept, &r.Slices, x.Shape[axis]
-		if reduced[axis] {
-			dims, count = &r.Reduced, &r.Length
+	reduced, _ := AxesOf(x.Shape, o.Axes)
+	return reduced.Reduction(x.View())
+}
+
+// Split implements [Splitter].
+func (o IndexReduce) Split(axis int, operands []Spec) []int {
+	shape := operands[0].Shape
+	reduced, _ := AxesOf(shape, o.Axes)
+	for own := range shape {
+		if axis == 0 && !reduced.Has(own) {
+			return splitBroadcast(own, len(shape), operands)
 		}
-		*count *= n
-		switch last := len(*dims) - 1; {
-		case n == 1:
-		case last >= 0 && (*dims)[last].Stride == n*stride:
-			(*dims)[last] = Dim{(*dims)[last].Size * n, stride}
-		default:
-			*dims = append(*dims, Dim{n, stride})
+		if o.KeepDims || !reduced.Has(own) {
+			axis--
 		}
 	}
-	return r
+	return nil
+}
+
+var kindNames = [...]string{Max: "max", Min: "min", AbsMax: "absmax", AbsMin: "absmin", First: "first", Last: "last"}
+
+func (o IndexReduce) String() string {
+	return fmt.Sprint(kindNames[o.Kind], " axes=", o.Axes) + when(o.Top > 0, fmt.Sprint(" top=", o.Top)) + when(o.SkipNaN, " skip-nan") + when(o.Among, " among")
 }

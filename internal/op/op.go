@@ -1,11 +1,14 @@
 // Package op says what each operation means apart from any device: its
 // parameters, the operands it accepts, the shape of its results and its cost.
-// [Compile] checks a chain of operations and lowers it to the [Program] that
-// back ends run.
+//
+// Elementwise functions are the rows of [Functions], and reductions those of
+// [Reducers]. A caller writes a [Chain] of operations, and package compile turns
+// that into a program of the fused forms: [Expr], [MapReduce] and [Search].
 package op
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -19,6 +22,37 @@ type Op interface {
 	Results(operands []Spec) ([]Spec, error)
 	// Cost estimates the work for operands that Results accepted.
 	Cost(operands, results []Spec) Cost
+}
+
+// Splitter is an operation whose result can be computed in parts.
+type Splitter interface {
+	// Split returns, for an axis of the result, the axis of each operand that runs
+	// along with it, or [Whole] for an operand that every part needs all of. It
+	// returns nil if the parts would depend on one another.
+	Split(axis int, operands []Spec) []int
+}
+
+// Whole stands for no axis.
+const Whole = -1
+
+// OperandName returns what errors call an operand of a caller's step.
+func OperandName(o Op, i int) string {
+	if named, ok := o.(interface{ operandNames() []string }); ok && i < len(named.operandNames()) {
+		return named.operandNames()[i]
+	}
+	return fmt.Sprint("operand ", i+1)
+}
+
+// OwnType returns the usual type of an operand, by its name, if it does not share
+// the type of its step's other operands. Otherwise it returns 0.
+func OwnType(name string) tensor.DType {
+	switch name {
+	case "COND", "MASK":
+		return tensor.Bool
+	case "INDICES":
+		return tensor.Int64
+	}
+	return 0
 }
 
 // Cost is an estimate of work, from which each device predicts a duration.
@@ -38,32 +72,33 @@ func traffic(operands, results []Spec) Cost {
 	return cost
 }
 
-// checkOperands checks the number of operands and that they share one type.
-// The first required names must be present, and the rest may be.
-func checkOperands(operands []Spec, required int, names ...string) error {
+// checkCount checks that the first required names have operands, and that no
+// operand lacks a name.
+func checkCount(operands []Spec, required int, names []string) error {
 	if len(operands) < required {
 		return fmt.Errorf("%s is missing", names[len(operands)])
 	}
 	if len(operands) > len(names) {
 		return fmt.Errorf("there are %d operands, and it takes at most %d", len(operands), len(names))
 	}
-	for i, s := range operands {
-		if s.DType != operands[0].DType {
-			return fmt.Errorf("%s is %v but %s is %v: operands must share one type", names[0], operands[0].DType, names[i], s.DType)
-		}
+	return nil
+}
+
+// checkOneType checks that operands share a type, and that it is an accepted one.
+func checkOneType(operands []Spec, names []string, accepted Types) error {
+	first := operands[0].DType
+	if i := slices.IndexFunc(operands, func(s Spec) bool { return s.DType != first }); i >= 0 {
+		return fmt.Errorf("%s is %v but %s is %v: operands must share one type", names[0], first, names[i], operands[i].DType)
+	}
+	if !accepted.Has(first) {
+		return fmt.Errorf("%s is %v, and %s is needed", names[0], first, typeNames[accepted].phrase)
 	}
 	return nil
 }
 
-// checkDense is checkOperands for an operation that takes no sparse operand.
-func checkDense(operands []Spec, required int, names ...string) error {
-	if err := checkOperands(operands, required, names...); err != nil {
-		return err
-	}
-	for i, s := range operands {
-		if s.Layout == CSR {
-			return fmt.Errorf("%s is sparse, and a dense tensor is needed", names[i])
-		}
+func checkDense(operands []Spec, names []string) error {
+	if i := slices.IndexFunc(operands, Spec.IsSparse); i >= 0 {
+		return fmt.Errorf("%s is sparse, and a dense tensor is needed", names[i])
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package op
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -43,11 +44,11 @@ func TestResults(t *testing.T) {
 		{product, []Spec{f32(3, 4), f32(4), f32(3)}, []Spec{f32(3)}},
 		{product, []Spec{f32(4), f32(4), f32()}, []Spec{f32()}},
 		{product, []Spec{f32(3, 0), f32(0, 5)}, []Spec{f32(3, 5)}},
-		{Add{}, []Spec{f32(3, 1, 5), columnMajor(f32(4, 1))}, []Spec{f32(3, 4, 5)}},
-		{Add{}, []Spec{f32(1), f32(2, 0)}, []Spec{f32(2, 0)}},
-		{Add{}, []Spec{sparse(1<<40, 1<<40, 3), sparse(1<<40, 1<<40, 4)}, []Spec{sparse(1<<40, 1<<40, 7)}},
-		{Add{}, []Spec{f32(4), sparse(3, 4, 2)}, []Spec{f32(3, 4)}},
-		{Exp{Alpha: 1i}, []Spec{columnMajor(dense(tensor.Complex64, 2, 3))}, []Spec{dense(tensor.Complex64, 2, 3)}},
+		{Add.Map(), []Spec{f32(3, 1, 5), columnMajor(f32(4, 1))}, []Spec{f32(3, 4, 5)}},
+		{Add.Map(), []Spec{f32(1), f32(2, 0)}, []Spec{f32(2, 0)}},
+		{Add.Map(), []Spec{sparse(1<<40, 1<<40, 3), sparse(1<<40, 1<<40, 4)}, []Spec{sparse(1<<40, 1<<40, 7)}},
+		{Add.Map(), []Spec{f32(4), sparse(3, 4, 2)}, []Spec{f32(3, 4)}},
+		{Map{Func: Exp, Alpha: 1i}, []Spec{columnMajor(dense(tensor.Complex64, 2, 3))}, []Spec{dense(tensor.Complex64, 2, 3)}},
 		{IndexReduce{Kind: Max}, []Spec{f32(2, 3)}, []Spec{i64()}},
 		{IndexReduce{Kind: Max, KeepDims: true}, []Spec{f32(2, 3)}, []Spec{i64(1, 1)}},
 		{IndexReduce{Kind: Min, Axes: []int{-1, 0}, Top: 8, Values: true}, []Spec{f32(2, 3, 4)}, []Spec{i64(3, 8), f32(3, 8)}},
@@ -74,23 +75,24 @@ func TestErrorsNameOperandAndCause(t *testing.T) {
 		{product, x, "addmm: B is missing"},
 		{product, []Spec{f64, f64, f64, f64}, "there are 4 operands, and it takes at most 3"},
 		{product, []Spec{f64, f64, f32(2, 2)}, "A is float64 but C is float32"},
-		{product, []Spec{f32(2, 2), sparse(2, 2, 1)}, "B is sparse"},
-		{product, []Spec{dense(tensor.Int32, 2), dense(tensor.Int32, 2)}, "A is int32, and float16"},
+		{product, []Spec{sparse(2, 2, 1), sparse(2, 2, 1)}, "A and B are both sparse"},
+		{product, []Spec{f32(2, 2), f32(2, 2), sparse(2, 2, 1)}, "C is sparse"},
+		{product, []Spec{dense(tensor.Int32, 2), dense(tensor.Int32, 2)}, "A is int32, and a floating or complex type"},
 		{product, []Spec{f32(), f32(2)}, "A is a scalar, and a matrix or a vector is needed"},
-		{product, []Spec{f32(2), f32(2, 2, 2)}, "B is 2×2×2, and a matrix or a vector is needed"},
+		{product, []Spec{f32(13, 2, 2), f32(17, 2, 2)}, "A is 13×2×2 but B is 17×2×2: the batches do not broadcast"},
 		{product, []Spec{f32(1, 2), f32(2, 3), f32(2, 3)}, "C is 2×3, which does not broadcast to the product, 1×3"},
 		{product, []Spec{f32(3, 2), f32(2), f32(3, 1)}, "C is 3×1, which does not broadcast to the product, [3]"},
 		{AddMM{Alpha: 1}, []Spec{f32(2), f32(2), f32(9)}, "C is [9]"},
 		{AddMM{TF32: true}, []Spec{f64, f64}, "A is float64, and TF32 applies to float32 only"},
-		{Add{}, nil, "add: A is missing"},
-		{Add{Subtract: true}, []Spec{f32(2, 3), f32(2)}, "subtract: A is 2×3 but B is [2]: the shapes do not broadcast"},
-		{Add{}, []Spec{f32(0), f32(2)}, "do not broadcast"},
-		{Add{}, []Spec{dense(tensor.Bool), dense(tensor.Bool)}, "A is bool"},
-		{Add{}, []Spec{sparse(1, 3, 0), sparse(2, 3, 0)}, "A is 1×3 but B is 2×3: sparse operands need equal shapes"},
-		{Add{}, []Spec{f32(2, 3), sparse(1, 3, 0)}, "a sparse operand does not broadcast"},
-		{Exp{}, []Spec{dense(tensor.Uint8)}, "exp: X is uint8"},
-		{Exp{}, []Spec{sparse(1, 1, 1)}, "X is sparse"},
-		{Exp{Alpha: 1i}, x, "a complex alpha needs complex data"},
+		{Add.Map(), nil, "add: A is missing"},
+		{Subtract.Map(), []Spec{f32(2, 3), f32(2)}, "subtract: A is 2×3 but B is [2]: the shapes do not broadcast"},
+		{Add.Map(), []Spec{f32(0), f32(2)}, "do not broadcast"},
+		{Add.Map(), []Spec{dense(tensor.Bool), dense(tensor.Bool)}, "A is bool"},
+		{Add.Map(), []Spec{sparse(1, 3, 0), sparse(2, 3, 0)}, "A is 1×3 but B is 2×3: sparse operands need equal shapes"},
+		{Add.Map(), []Spec{f32(2, 3), sparse(1, 3, 0)}, "a sparse operand does not broadcast"},
+		{Exp.Map(), []Spec{dense(tensor.Uint8)}, "exp: X is uint8"},
+		{Exp.Map(), []Spec{sparse(1, 1, 1)}, "X is sparse"},
+		{Map{Func: Exp, Alpha: 1i}, x, "a complex alpha needs complex data"},
 		{IndexReduce{}, x, "index_reduce: the kind is missing"},
 		{IndexReduce{Kind: Last + 1}, x, "the kind is missing or unknown"},
 		{IndexReduce{Kind: Max}, []Spec{dense(tensor.Complex64, 2)}, "X is complex64"},
@@ -111,16 +113,45 @@ func TestErrorsNameOperandAndCause(t *testing.T) {
 		{first(Where{Condition: Near, Eps: math.NaN()}), x, "eps is NaN"},
 		{first(Where{Condition: Near, Eps: math.Inf(1)}), x, "eps is +Inf"},
 		{first(Where{Condition: Equal, Value: 7}), x, "the value is of type int"},
+		{IndexReduce{Kind: Max, Among: true}, x, "MASK is missing"},
+		{IndexReduce{Kind: Max, Among: true}, []Spec{f32(2), f32(2)}, "MASK is float32, and bool is needed"},
+		{IndexReduce{Kind: Max, Among: true}, []Spec{f32(2), dense(tensor.Bool, 3, 2)}, "MASK is 3×2, which does not broadcast to X, [2]"},
+		{Func(200).Map(), x, "map: function 200 is unknown"},
+		{Select.Map(), []Spec{f32(), f32(), f32()}, "where: COND is float32, and bool is needed"},
+		{Select.Map(), []Spec{dense(tensor.Bool), f32(), f64}, "A is float32 but B is float64"},
+		{Select.Map(), []Spec{dense(tensor.Bool, 3), f32(), f32(2)}, "COND is [3] but B is [2]"},
+		{Multiply.Map(), []Spec{f32(), sparse(1, 1, 1)}, "multiply: B is sparse"},
+		{Cast.Map(), x, "the type to convert to is missing"},
+		{Map{Func: Cast, To: tensor.Float32}, []Spec{dense(tensor.Complex64)}, "X is complex64, and a cast to float32 would drop"},
+		{Map{Func: Abs, To: tensor.Int8}, x, "applies to cast only"},
+		{Reduce{}, x, "reduce: reduction 0 is unknown"},
+		{Reduce{Func: MaxValue, Axes: []int{1}}, []Spec{f32(2, 0)}, "X is 2×0: an empty slice has no max"},
+		{Reduce{Func: MinValue}, []Spec{dense(tensor.Complex64, 2)}, "X is complex64, and a real type is needed"},
+		{Softmax{Axis: -1}, []Spec{f32()}, "softmax: X is a scalar, which has no axis -1"},
+		{Reshape{Shape: []int{2, 10}}, []Spec{f32(3, 7)}, "X is 3×7, and its 21 elements do not fill the shape 2×10"},
+		{Reshape{Shape: []int{4, -1}}, x, "its 6 elements do not fill the shape 4×-1"},
+		{Reshape{Shape: []int{-1, -1}}, x, "only one length"},
+		{Reshape{Shape: []int{-2, -3}}, x, "negative length"},
+		{Reshape{Shape: []int{0, -1}}, []Spec{f32(0)}, "ambiguous"},
+		{Permute{Axes: []int{0}}, x, "X is 2×3, so 2 axes must be named, not 1"},
+		{Permute{Axes: []int{1, -1}}, x, "axis 1 is named twice"},
+		{Slice{}, x, "slice: the step is 0"},
+		{Concat{}, nil, "there are 0 operands"},
+		{Concat{Axis: 1}, []Spec{f32(2, 3), f32(2, 1), f32(3, 3)}, "operand 1 is 2×3 but operand 3 is 3×3: they may differ only along axis 1"},
+		{Take{}, []Spec{f32(2), f32(2)}, "take: INDICES is float32, and int32 or int64 is needed"},
+		{Take{Fill: true}, []Spec{f32(2), dense(tensor.Int32), f32(2)}, "FILL is [2], and one element is needed"},
+		{IndexAdd{}, []Spec{f32(4, 3), dense(tensor.Int32, 5), f32(5)}, "VALUES is [5], which does not broadcast to the indexed slices, 5×3"},
+		{IndexAdd{}, []Spec{f32(4), dense(tensor.Int32, 5), f64}, "X is float32 but VALUES is float64"},
 
 		// Counts that would overflow.
 		{product, []Spec{f32(1<<32, 0), f32(0, 1<<32)}, "the result's shape 4294967296×4294967296 has more than"},
-		{Add{}, []Spec{f32(1<<40, 1), f32(1 << 40)}, "the result's shape"},
-		{Add{}, []Spec{sparse(1<<40, 1<<40, 1), f32()}, "the result's shape"},
-		{Add{}, []Spec{sparse(1, 1, 1<<48), sparse(1, 1, 1)}, "each count must be from 0 to 2^48"},
+		{Add.Map(), []Spec{f32(1<<40, 1), f32(1 << 40)}, "the result's shape"},
+		{Add.Map(), []Spec{sparse(1<<40, 1<<40, 1), f32()}, "the result's shape"},
+		{Add.Map(), []Spec{sparse(1, 1, 1<<48), sparse(1, 1, 1)}, "each count must be from 0 to 2^48"},
 		{IndexReduce{Kind: Max, Int32: true}, []Spec{f32(1<<31 + 1)}, "slices of 2147483649 elements do not fit int32"},
 	} {
-		_, err := Compile(single(c.op, c.operands...))
-		wantError(t, err, c.want)
+		_, err := c.op.Results(c.operands)
+		wantError(t, Chain{Links: []Link{{Op: c.op}}}.StepError(0, err), c.want)
 	}
 }
 
@@ -146,12 +177,10 @@ func TestSpecValidate(t *testing.T) {
 }
 
 func TestCost(t *testing.T) {
-	p := compile(t, single(product, f32(3, 4), f32(4, 5), f32(5)))
-	if got, want := p.Cost(p.Steps[0]), (Cost{Flops: 2 * 3 * 4 * 5, Bytes: 4 * (12 + 20 + 5 + 15)}); got != want {
+	if got, want := product.Cost([]Spec{f32(3, 4), f32(4, 5), f32(5)}, []Spec{f32(3, 5)}), (Cost{Flops: 2 * 3 * 4 * 5, Bytes: 4 * (12 + 20 + 5 + 15)}); got != want {
 		t.Errorf("the cost is %+v, want %+v", got, want)
 	}
-	p = compile(t, single(product, f32(1<<24, 1<<24), f32(1<<24, 1<<24)))
-	if got := p.Cost(p.Steps[0]).Flops; got != 0x1p73 {
+	if got := product.Cost([]Spec{f32(1<<24, 1<<24), f32(1<<24, 1<<24)}, nil).Flops; got != 0x1p73 {
 		t.Errorf("a huge product costs %v flops, want 2^73", got)
 	}
 }
@@ -207,7 +236,7 @@ func TestLoopsVisitEveryElementInOrder(t *testing.T) {
 		for which, s := range operands {
 			var dims []Dim
 			count := 1
-			for _, loop := range Loops(shape, operands...) {
+			for _, loop := range Loops(shape, operands[0].View(), operands[1].View()) {
 				dims, count = append(dims, Dim{loop.Size, loop.Strides[which]}), count*loop.Size
 			}
 			for i := range shape.Count() {
@@ -217,8 +246,8 @@ func TestLoopsVisitEveryElementInOrder(t *testing.T) {
 			}
 		}
 	}
-	got, want := Loops(tensor.Shape{2, 3, 1, 4, 5}, f32(2, 3, 1, 4, 5), f32(4, 5)), []Loop{{6, [2]int{20, 0}}, {20, [2]int{1, 1}}}
-	if !slices.Equal(got, want) {
+	got, want := Loops(tensor.Shape{2, 3, 1, 4, 5}, f32(2, 3, 1, 4, 5).View(), f32(4, 5).View()), []Loop{{6, []int{20, 0}}, {20, []int{1, 1}}}
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("the loops are %v, want the fewest, %v", got, want)
 	}
 }

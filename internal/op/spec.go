@@ -11,13 +11,16 @@ import (
 // Layout is how a tensor's bytes are arranged.
 type Layout uint8
 
-// The layouts. Dense ones are packed, with no gaps.
+// The layouts. The first two are packed, with no gaps.
 const (
 	RowMajor Layout = iota
 	ColumnMajor
 	// CSR is rows+1 int64 row offsets, then Entries int64 columns, then Entries
 	// elements. Only the first offsets[rows] columns and elements are in use.
 	CSR
+	// Only a [View] has these: any other dense order, and the transpose of a CSR matrix.
+	Strided
+	CSC
 )
 
 // Spec describes a tensor without its data.
@@ -54,49 +57,36 @@ func (s Spec) Validate() error {
 
 // Bytes returns the size of the tensor's data.
 func (s Spec) Bytes() int {
-	if s.Layout == CSR {
+	if s.IsSparse() {
 		return s.ElementsOffset() + s.Entries*s.DType.Size()
 	}
 	return s.Shape.Count() * s.DType.Size()
 }
 
-// ColumnsOffset returns the byte at which a CSR matrix's columns start.
-func (s Spec) ColumnsOffset() int { return 8 * (s.Shape[0] + 1) }
+// ColumnsOffset returns the byte at which a CSR matrix's columns start, which are
+// the rows of its transpose.
+func (s Spec) ColumnsOffset() int {
+	if s.Layout == CSC {
+		return 8 * (s.Shape[1] + 1)
+	}
+	return 8 * (s.Shape[0] + 1)
+}
 
 // ElementsOffset returns the byte at which a CSR matrix's elements start.
 func (s Spec) ElementsOffset() int { return s.ColumnsOffset() + 8*s.Entries }
 
-// T describes the same bytes of a dense tensor with the axes reversed.
+// IsSparse reports whether only some entries are stored.
+func (s Spec) IsSparse() bool { return s.Layout == CSR || s.Layout == CSC }
+
+// T describes the same bytes with the axes reversed.
 func (s Spec) T() Spec {
 	if len(s.Shape) > 1 {
-		s.Shape = slices.Clone(s.Shape)
-		slices.Reverse(s.Shape)
-		s.Layout = ColumnMajor - s.Layout
+		s.Shape, s.Layout = reversed(s.Shape), transposes[s.Layout]
 	}
 	return s
 }
 
-// Strides returns a dense tensor's strides in elements.
-func (s Spec) Strides() []int {
-	if s.Layout == RowMajor || len(s.Shape) < 2 {
-		return s.Shape.Strides()
-	}
-	strides := s.T().Shape.Strides()
-	slices.Reverse(strides)
-	return strides
-}
-
-// BroadcastStrides returns the strides that read a dense tensor as if it had
-// been broadcast to the given rank: 0 along missing axes and those of length 1.
-func (s Spec) BroadcastStrides(rank int) []int {
-	strides := make([]int, rank)
-	for axis, stride := range s.Strides() {
-		if s.Shape[axis] != 1 {
-			strides[rank-len(s.Shape)+axis] = stride
-		}
-	}
-	return strides
-}
+var transposes = [...]Layout{RowMajor: ColumnMajor, ColumnMajor: RowMajor, Strided: Strided, CSR: CSC, CSC: CSR}
 
 // Equal reports whether two descriptions are the same.
 func (s Spec) Equal(o Spec) bool {
@@ -104,7 +94,7 @@ func (s Spec) Equal(o Spec) bool {
 }
 
 func (s Spec) String() string {
-	if s.Layout == CSR {
+	if s.IsSparse() {
 		return fmt.Sprintf("sparse %v %v", s.DType, s.Shape)
 	}
 	return fmt.Sprintf("%v %v", s.DType, s.Shape)

@@ -34,6 +34,15 @@ func (s *segments) Add(parts ...[]byte) {
 	}
 }
 
+// AddFrom is Add, less the first offset bytes of the slices.
+func (s *segments) AddFrom(offset int, parts ...[]byte) {
+	for _, part := range parts {
+		skipped := min(offset, len(part))
+		s.Add(part[skipped:])
+		offset -= skipped
+	}
+}
+
 // Len returns the bytes not yet consumed.
 func (s *segments) Len() int { return s.total - s.done }
 
@@ -83,7 +92,9 @@ func (q *queue) add(b *[]byte) mem.Buffer {
 // Send sends them all, and calls moved with the size of each chunk. Once it
 // returns, the transport holds no reference to the slices.
 func (s *Source) Send(stream Stream, moved func(n int)) error {
-	s.queue.written = make(chan struct{}, 1)
+	if s.queue.written == nil { // an earlier Send's chunks may still be using it
+		s.queue.written = make(chan struct{}, 1)
+	}
 	for s.Len() > 0 {
 		before := s.done
 		if err := stream.SendMsg(s); err != nil {
@@ -126,7 +137,7 @@ func (s *Sink) Receive(stream Stream, moved func(n int)) error {
 		case err != nil:
 			return err
 		case s.err != nil:
-			return Errorf(Invalid, "%v", s.err)
+			return Refusal(s.err)
 		}
 		moved(s.done - before)
 	}
@@ -136,10 +147,10 @@ func (s *Sink) Receive(stream Stream, moved func(n int)) error {
 // part of its operands there.
 const cacheable = 96 << 20
 
-func (s *Sink) decode(data mem.BufferSlice) error {
+func (s *Sink) decode(data mem.BufferSlice, isRequest bool) error {
 	skip, ok := bareChunk(data)
 	if !ok {
-		chunk, err := findChunk(data.Materialize())
+		chunk, err := findChunk(data.Materialize(), isRequest)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"fmt"
-	"runtime"
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -13,21 +12,21 @@ import (
 const (
 	headerField = 1
 	chunkField  = 2
+	deviceField = 3 // of a request
 	chunkTag    = chunkField<<3 | byte(protowire.BytesType)
 )
 
-// Message is any message of package msg.
-type Message interface {
-	Reset()
-	SizeVT() int
-	MarshalToSizedBufferVT([]byte) (int, error)
-	UnmarshalVT([]byte) error
-}
+// Message is any protobuf message.
+type Message = proto.Message
 
 // codec is protobuf, with shortcuts for the types of this package. Decoding
 // faults go into the Header or Sink and not to gRPC, which would end the call
 // with a status of its own.
-type codec struct{}
+type codec struct {
+	decoding decodeLimit // nil in a client
+}
+
+func (c codec) isServer() bool { return c.decoding != nil }
 
 // Name is empty so that calls carry the plain content type application/grpc.
 func (codec) Name() string { return "" }
@@ -45,28 +44,26 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 		}
 		return mem.BufferSlice{v.queue.add(b)}, nil
 	case Message:
-		b := buffers.Get(v.SizeVT())
-		if _, err := v.MarshalToSizedBufferVT(*b); err != nil {
+		b := buffers.Get(proto.Size(v))
+		if _, err := (proto.MarshalOptions{UseCachedSize: true}).MarshalAppend((*b)[:0], v); err != nil {
 			return nil, err
 		}
 		return mem.BufferSlice{mem.NewBuffer(b, &buffers)}, nil
-	case proto.Message: // of health or reflection
-		b, err := proto.Marshal(v)
-		return mem.BufferSlice{mem.SliceBuffer(b)}, err
 	}
 	return nil, fmt.Errorf("cannot encode a %T", v)
 }
 
-func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 	switch v := v.(type) {
 	case *Sink:
-		v.err = v.decode(data)
+		v.err = v.decode(data, c.isServer())
 	case *Header:
+		if c.isServer() && data.Len() > largeMessage {
+			c.decoding <- struct{}{}
+			defer func() { <-c.decoding }()
+		}
 		v.Decode(data)
 	case Message:
-		v.Reset() // decoding merges
-		return unmarshal(data, v.UnmarshalVT)
-	case proto.Message:
 		return unmarshal(data, func(b []byte) error { return proto.Unmarshal(b, v) })
 	default:
 		return fmt.Errorf("cannot decode a %T", v)
@@ -74,18 +71,23 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	return nil
 }
 
-// A large message takes three times its size while it is decoded, and under
-// memory pressure the collector holds its decoder back. So only a few are decoded
-// at once, and a server's readers wait while the places are full.
 const largeMessage = 32 << 10
 
-var decoding = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
+// decodeLimit is a semaphore over the large headers that one server is decoding.
+// Each takes three times its size meanwhile, and decoding slows down just when
+// memory is short, because it has to help the collector.
+type decodeLimit chan struct{}
+
+// wait blocks while the limit is reached. Connections call it before they buffer
+// more, so that headers do not pile up in front of the decoders.
+func (d decodeLimit) wait() {
+	if len(d) == cap(d) {
+		d <- struct{}{}
+		<-d
+	}
+}
 
 func unmarshal(data mem.BufferSlice, decode func([]byte) error) error {
-	if data.Len() > largeMessage {
-		decoding <- struct{}{}
-		defer func() { <-decoding }()
-	}
 	b := data.MaterializeToBuffer(&buffers)
 	defer b.Free()
 	return decode(b.ReadOnlyData())

@@ -4,39 +4,48 @@ import (
 	"fmt"
 
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/wire/internal/msg"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 )
 
 // Encode returns the method and the first message for a chain that compiles.
 // There is one tensor for each input, and the chain first uses its inputs in
-// order. A single step goes to its own method, and anything else to Run.
+// order. A single step goes to its own method if it has one, and anything else to Run.
 func Encode(c op.Chain, tensors []*Tensor, device string) (method string, first Message) {
-	e := encoder{tensors: tensors}
-	steps := make([]*msg.Step, len(c.Links))
-	for i, link := range c.Links {
-		steps[i] = e.step(link)
+	run := EncodeRun(c, tensors, device)
+	if c.Loop != nil {
+		return pb.Linalg_Repeat_FullMethodName, run
 	}
 	if len(c.Links) == 1 && c.Results[0].Source == op.FromStep {
-		switch s := steps[0].Operation.(type) {
-		case *msg.Step_Addmm:
-			return pb.Linalg_AddMM_FullMethodName, &msg.AddMMRequest{Header: s.Addmm, Device: device}
-		case *msg.Step_Add:
-			return pb.Linalg_Add_FullMethodName, &msg.AddRequest{Header: s.Add, Device: device}
-		case *msg.Step_Subtract:
-			return pb.Linalg_Subtract_FullMethodName, &msg.SubtractRequest{Header: s.Subtract, Device: device}
-		case *msg.Step_Exp:
-			return pb.Linalg_Exp_FullMethodName, &msg.ExpRequest{Header: s.Exp, Device: device}
-		case *msg.Step_IndexReduce:
+		switch s := run.Header.Steps[0].Operation.(type) {
+		case *pb.Step_Addmm:
+			return pb.Linalg_AddMM_FullMethodName, &pb.AddMMRequest{Header: s.Addmm, Device: device}
+		case *pb.Step_Add:
+			return pb.Linalg_Add_FullMethodName, &pb.AddRequest{Header: s.Add, Device: device}
+		case *pb.Step_Subtract:
+			return pb.Linalg_Subtract_FullMethodName, &pb.SubtractRequest{Header: s.Subtract, Device: device}
+		case *pb.Step_Exp:
+			return pb.Linalg_Exp_FullMethodName, &pb.ExpRequest{Header: s.Exp, Device: device}
+		case *pb.Step_IndexReduce:
 			s.IndexReduce.ReturnValues = len(c.Results) == 2
-			return pb.Linalg_IndexReduce_FullMethodName, &msg.IndexReduceRequest{Header: s.IndexReduce, Device: device}
+			return pb.Linalg_IndexReduce_FullMethodName, &pb.IndexReduceRequest{Header: s.IndexReduce, Device: device}
 		}
 	}
-	chain := &msg.Chain{Steps: steps}
+	return pb.Linalg_Run_FullMethodName, run
+}
+
+// EncodeRun is [Encode] for the methods that take a whole chain.
+func EncodeRun(c op.Chain, tensors []*Tensor, device string) *pb.RunRequest {
+	e, chain := encoder{tensors: tensors}, new(pb.Chain)
+	for _, link := range c.Links {
+		chain.Steps = append(chain.Steps, e.step(link))
+	}
 	for _, ref := range c.Results {
 		chain.Results = append(chain.Results, e.operand(ref))
 	}
-	return pb.Linalg_Run_FullMethodName, &msg.RunRequest{Header: chain, Device: device}
+	if c.Loop != nil {
+		chain.Loop = e.loop(c.Loop)
+	}
+	return &pb.RunRequest{Header: chain, Device: device}
 }
 
 type encoder struct {
@@ -44,64 +53,103 @@ type encoder struct {
 	seen    int // inputs that have appeared
 }
 
-func (e *encoder) operand(ref op.Ref) *msg.Operand {
-	o := &msg.Operand{Transpose: ref.Transpose}
+func (e *encoder) operand(ref op.Ref) *pb.Operand {
+	o := &pb.Operand{Transpose: ref.Transpose}
 	switch {
 	case ref.Source == op.FromStep:
-		o.Source = &msg.Operand_Step{Step: uint32(ref.Index)}
+		o.Source = &pb.Operand_Step{Step: uint32(ref.Index)}
 	case ref.Source == op.FromValues:
-		o.Source = &msg.Operand_StepValues{StepValues: uint32(ref.Index)}
+		o.Source = &pb.Operand_StepValues{StepValues: uint32(ref.Index)}
 	case ref.Index < e.seen:
-		o.Source = &msg.Operand_Input{Input: uint32(ref.Index)}
+		o.Source = &pb.Operand_Input{Input: uint32(ref.Index)}
 	default:
-		o.Source = &msg.Operand_Tensor{Tensor: e.tensors[ref.Index]}
+		o.Source = &pb.Operand_Tensor{Tensor: e.tensors[ref.Index]}
 		e.seen++
 	}
 	return o
 }
 
-func (e *encoder) step(link op.Link) *msg.Step {
-	var operands [3]*msg.Operand
-	for i, ref := range link.Operands {
-		operands[i] = e.operand(ref)
+func (e *encoder) loop(loop *op.Repeat) *pb.Loop {
+	m := &pb.Loop{Rounds: int64(loop.Rounds)}
+	for _, carry := range loop.Carries {
+		m.Carries = append(m.Carries, &pb.Carry{Input: uint32(carry.Input), Next: e.operand(carry.Next)})
 	}
-	a, b, c := operands[0], operands[1], operands[2]
-	switch o := link.Op.(type) {
-	case op.AddMM:
-		m := &msg.AddMM{A: a, B: b, C: c, Alpha: new(o.Alpha), Beta: new(o.Beta), Tf32: o.TF32}
-		return &msg.Step{Operation: &msg.Step_Addmm{Addmm: m}}
-	case op.Add:
-		if o.Subtract {
-			return &msg.Step{Operation: &msg.Step_Subtract{Subtract: &msg.Subtract{A: a, B: b}}}
-		}
-		return &msg.Step{Operation: &msg.Step_Add{Add: &msg.Add{A: a, B: b}}}
-	case op.Exp:
-		m := &msg.Exp{X: a, Alpha: new(real(o.Alpha)), AlphaImag: new(imag(o.Alpha))}
-		return &msg.Step{Operation: &msg.Step_Exp{Exp: m}}
-	case op.IndexReduce:
-		return &msg.Step{Operation: &msg.Step_IndexReduce{IndexReduce: encodeIndexReduce(o, a)}}
+	if loop.Until != nil {
+		m.Until = e.operand(*loop.Until)
 	}
-	panic(fmt.Sprintf("wire: %s has no message", link.Op.Name()))
+	return m
 }
 
-func encodeIndexReduce(o op.IndexReduce, x *msg.Operand) *msg.IndexReduce {
-	m := &msg.IndexReduce{
-		X: x, Kind: msg.Kind(o.Kind), KeepDims: o.KeepDims, Top: int64(o.Top), SkipNan: o.SkipNaN, Int32Indices: o.Int32,
+func (e *encoder) step(link op.Link) *pb.Step {
+	x := make([]*pb.Operand, len(link.Operands), max(len(link.Operands), 3))
+	for i, ref := range link.Operands {
+		x[i] = e.operand(ref)
 	}
-	for _, axis := range o.Axes {
-		m.Axes = append(m.Axes, int32(axis))
+	a, b, c := x[0], x[:3][1], x[:3][2] // nil if absent
+	step := new(pb.Step)
+	switch o := link.Op.(type) {
+	case op.AddMM:
+		step.Operation = &pb.Step_Addmm{Addmm: &pb.AddMM{A: a, B: b, C: c, Alpha: new(o.Alpha), Beta: new(o.Beta), Tf32: o.TF32}}
+	case op.Map:
+		encodeMap(step, o, x)
+	case op.IndexReduce:
+		step.Operation = &pb.Step_IndexReduce{IndexReduce: encodeIndexReduce(o, a)}
+		if o.Among {
+			step.Operation = &pb.Step_IndexReduceAmong{IndexReduceAmong: &pb.IndexReduceAmong{Reduce: step.GetIndexReduce(), Mask: b}}
+		}
+	case op.Reduce:
+		step.Operation = &pb.Step_Reduce{Reduce: &pb.Reduce{X: a, Reducer: pb.Reducer(o.Func), Axes: integers[int32](o.Axes), KeepDims: o.KeepDims}}
+	case op.Softmax:
+		step.Operation = &pb.Step_Softmax{Softmax: &pb.Softmax{X: a, Axis: new(int32(o.Axis))}}
+	case op.Reshape:
+		step.Operation = &pb.Step_Reshape{Reshape: &pb.Reshape{X: a, Shape: integers[int64](o.Shape)}}
+	case op.Permute:
+		step.Operation = &pb.Step_Permute{Permute: &pb.Permute{X: a, Axes: integers[int32](o.Axes)}}
+	case op.Slice:
+		m := &pb.Slice{X: a, Axis: int32(o.Axis), Start: new(int64(o.Start)), Stop: new(int64(o.Stop)), Step: new(int64(o.Step))}
+		step.Operation = &pb.Step_Slice{Slice: m}
+	case op.Concat:
+		step.Operation = &pb.Step_Concat{Concat: &pb.Concat{Operands: x, Axis: int32(o.Axis)}}
+	case op.Take:
+		step.Operation = &pb.Step_Take{Take: &pb.Take{X: a, Indices: b, Fill: c, Axis: int32(o.Axis)}}
+	case op.IndexAdd:
+		step.Operation = &pb.Step_IndexAdd{IndexAdd: &pb.IndexAdd{X: a, Indices: b, Values: c, Axis: int32(o.Axis)}}
+	default:
+		panic(fmt.Sprintf("wire: %s has no message", link.Op.Name()))
+	}
+	return step
+}
+
+// encodeMap gives the functions of the first release their own messages, which every replica knows.
+func encodeMap(step *pb.Step, o op.Map, x []*pb.Operand) {
+	switch o.Func {
+	case op.Add:
+		step.Operation = &pb.Step_Add{Add: &pb.Add{A: x[0], B: x[1]}}
+	case op.Subtract:
+		step.Operation = &pb.Step_Subtract{Subtract: &pb.Subtract{A: x[0], B: x[1]}}
+	case op.Exp:
+		step.Operation = &pb.Step_Exp{Exp: &pb.Exp{X: x[0], Alpha: new(real(o.Alpha)), AlphaImag: new(imag(o.Alpha))}}
+	default:
+		step.Operation = &pb.Step_Map{Map: &pb.Map{Function: pb.Function(o.Func), Operands: x, To: pb.Dtype(o.To)}}
+	}
+}
+
+func encodeIndexReduce(o op.IndexReduce, x *pb.Operand) *pb.IndexReduce {
+	m := &pb.IndexReduce{
+		X: x, Kind: pb.Kind(o.Kind), KeepDims: o.KeepDims, Top: int64(o.Top), SkipNan: o.SkipNaN, Int32Indices: o.Int32,
+		Axes: integers[int32](o.Axes),
 	}
 	if o.Where.Condition == 0 {
 		return m
 	}
-	m.Where = &msg.Where{Condition: msg.Condition(o.Where.Condition), Eps: new(o.Where.Eps)}
+	m.Where = &pb.Where{Condition: pb.Condition(o.Where.Condition), Eps: new(o.Where.Eps)}
 	switch v := o.Where.Value.(type) {
 	case float64:
-		m.Where.Value = &msg.Where_DoubleValue{DoubleValue: v}
+		m.Where.Value = &pb.Where_DoubleValue{DoubleValue: v}
 	case int64:
-		m.Where.Value = &msg.Where_IntValue{IntValue: v}
+		m.Where.Value = &pb.Where_IntValue{IntValue: v}
 	case uint64:
-		m.Where.Value = &msg.Where_UintValue{UintValue: v}
+		m.Where.Value = &pb.Where_UintValue{UintValue: v}
 	}
 	return m
 }

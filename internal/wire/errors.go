@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,12 +17,14 @@ import (
 // google.rpc.ErrorInfo detail.
 type Reason string
 
-// The reasons; docs/protocol.md says what each means.
+// The reasons; docs/production.md says what each means.
 const (
 	Invalid         Reason = "INVALID"
 	DigestMismatch  Reason = "DIGEST_MISMATCH"
 	UnknownName     Reason = "UNKNOWN_NAME"
+	OldReplica      Reason = "OLD_REPLICA"
 	TooLarge        Reason = "TOO_LARGE"
+	TooLong         Reason = "TOO_LONG"
 	NoDevice        Reason = "NO_DEVICE"
 	Busy            Reason = "BUSY"
 	DeviceMemory    Reason = "DEVICE_MEMORY"
@@ -37,7 +40,9 @@ var Codes = map[Reason]codes.Code{
 	Invalid:         codes.InvalidArgument,
 	DigestMismatch:  codes.InvalidArgument,
 	UnknownName:     codes.NotFound,
+	OldReplica:      codes.Unimplemented,
 	TooLarge:        codes.FailedPrecondition,
+	TooLong:         codes.FailedPrecondition,
 	NoDevice:        codes.FailedPrecondition,
 	Busy:            codes.ResourceExhausted,
 	DeviceMemory:    codes.ResourceExhausted,
@@ -50,11 +55,16 @@ var Codes = map[Reason]codes.Code{
 
 const errorDomain = "linalg.v1"
 
+// strictKey marks, in an ErrorInfo's metadata, the errors of a replica that answers
+// what it does not know with [OldReplica]. The first release says [Invalid].
+const strictKey = "refuses_unknown"
+
 // Error is a failure that the server decided on.
 type Error struct {
-	Reason     Reason
-	Message    string
-	RetryAfter time.Duration // 0 if there is no hint
+	Reason       Reason
+	Message      string
+	RetryAfter   time.Duration // 0 if there is no hint
+	FirstRelease bool          // it came from a replica of the first release
 }
 
 // Errorf returns an error with the given reason.
@@ -62,11 +72,23 @@ func Errorf(reason Reason, format string, args ...any) *Error {
 	return &Error{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
+// Refusal returns err with the reason [Invalid], unless it has one already.
+func Refusal(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return Errorf(known.Reason, "%v", err)
+	}
+	return Errorf(Invalid, "%v", err)
+}
+
 func (e *Error) Error() string { return e.Message }
 
 // GRPCStatus is how gRPC sends the error.
 func (e *Error) GRPCStatus() *status.Status {
-	details := []protoadapt.MessageV1{&errdetails.ErrorInfo{Reason: string(e.Reason), Domain: errorDomain}}
+	info := &errdetails.ErrorInfo{Reason: string(e.Reason), Domain: errorDomain, Metadata: map[string]string{}}
+	if !e.FirstRelease {
+		info.Metadata[strictKey] = "true"
+	}
+	details := []protoadapt.MessageV1{info}
 	if e.RetryAfter > 0 {
 		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
 	}
@@ -85,7 +107,7 @@ func FromStatus(s *status.Status) *Error {
 		switch d := detail.(type) {
 		case *errdetails.ErrorInfo:
 			if d.GetDomain() == errorDomain {
-				e.Reason = Reason(d.GetReason())
+				e.Reason, e.FirstRelease = Reason(d.GetReason()), d.GetMetadata()[strictKey] == ""
 			}
 		case *errdetails.RetryInfo:
 			e.RetryAfter = d.GetRetryDelay().AsDuration()

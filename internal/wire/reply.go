@@ -1,26 +1,27 @@
 package wire
 
-import "github.com/linalgd/linalgd/internal/wire/internal/msg"
+import pb "github.com/linalgd/linalgd/proto/linalg/v1"
 
 type (
 	// Response is any message from a server's stream.
-	Response = msg.Response
+	Response = pb.Response
 	// ResultHeader describes a call's results.
-	ResultHeader = msg.ResultHeader
+	ResultHeader = pb.ResultHeader
 	// InfoRequest is empty.
-	InfoRequest = msg.InfoRequest
+	InfoRequest = pb.InfoRequest
 	// InfoResponse describes a replica.
-	InfoResponse = msg.InfoResponse
+	InfoResponse = pb.InfoResponse
 	// Device describes one of its devices.
-	Device = msg.Device
+	Device = pb.Device
 )
 
-// Ready returns the response that asks for chunks, with those of the missing digests.
-func Ready(missing [][]byte) *Response {
-	return &Response{Message: &msg.Response_Ready{Ready: &msg.Ready{Missing: missing}}}
+// Ready returns the response that asks for chunks, with those of the missing digests
+// from the given offsets on.
+func Ready(missing [][]byte, offsets []int64) *Response {
+	return &Response{Message: &pb.Response_Ready{Ready: &pb.Ready{Missing: missing, Offsets: offsets}}}
 }
 
 // Reply returns the response that starts the results.
 func Reply(header *ResultHeader) *Response {
-	return &Response{Message: &msg.Response_Header{Header: header}}
+	return &Response{Message: &pb.Response_Header{Header: header}}
 }

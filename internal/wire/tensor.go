@@ -5,11 +5,14 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"hash"
 	"math"
+	"runtime"
+	"slices"
 
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
-	"github.com/linalgd/linalgd/internal/wire/internal/msg"
+	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/tensor"
 )
 
@@ -24,34 +27,27 @@ func narrow[To ~uint8, From ~int32](n From) To {
 
 type (
 	// Tensor is a tensor's description and its Source, which is nil if it is streamed.
-	Tensor = msg.Tensor
+	Tensor = pb.Tensor
 	// SourceData holds the bytes inline.
-	SourceData = msg.Tensor_Data
+	SourceData = pb.Tensor_Data
 	// SourceDigest names a resident tensor.
-	SourceDigest = msg.Tensor_Digest
+	SourceDigest = pb.Tensor_Digest
 	// SourceName names a preloaded tensor.
-	SourceName = msg.Tensor_Name
+	SourceName = pb.Tensor_Name
 )
 
 // EncodeSpec returns a tensor message with no source.
 func EncodeSpec(s op.Spec) *Tensor {
-	shape := make([]int64, len(s.Shape))
-	for axis, n := range s.Shape {
-		shape[axis] = int64(n)
-	}
-	return &Tensor{Dtype: msg.Dtype(s.DType), Shape: shape, Layout: msg.Layout(s.Layout), Entries: int64(s.Entries)}
+	return &Tensor{Dtype: pb.Dtype(s.DType), Shape: integers[int64](s.Shape), Layout: pb.Layout(s.Layout), Entries: int64(s.Entries)}
 }
 
 // DecodeSpec returns a tensor message's description, which it checks.
 func DecodeSpec(t *Tensor) (op.Spec, error) {
 	s := op.Spec{
 		DType:   narrow[tensor.DType](t.GetDtype()),
-		Shape:   make(tensor.Shape, len(t.GetShape())),
+		Shape:   integers[int](t.GetShape()),
 		Layout:  narrow[op.Layout](t.GetLayout()),
 		Entries: int(t.GetEntries()),
-	}
-	for axis, n := range t.GetShape() {
-		s.Shape[axis] = int(n)
 	}
 	return s, s.Validate()
 }
@@ -116,14 +112,24 @@ type Digest = [sha256.Size]byte
 
 // Digest hashes the tensor as the protocol defines.
 func (p Packed) Digest() Digest {
-	var description []byte
-	for _, n := range append(append([]int{int(p.DType), int(p.Layout), len(p.Shape)}, p.Shape...), p.Entries) {
-		description = binary.LittleEndian.AppendUint64(description, uint64(n))
-	}
-	hash := sha256.New()
-	hash.Write(description)
+	hash := NewDigest(p.Spec)
 	for _, part := range p.Parts {
-		hash.Write(part)
+		for piece := range slices.Chunk(part, ChunkSize) {
+			if hash.Write(piece); len(piece) == ChunkSize {
+				runtime.Gosched() // or short calls would wait for Go to preempt this one
+			}
+		}
 	}
 	return Digest(hash.Sum(nil))
+}
+
+// NewDigest returns a hash that gives a tensor's digest once its bytes have been written.
+func NewDigest(s op.Spec) hash.Hash {
+	var description []byte
+	for _, n := range append(append([]int{int(s.DType), int(s.Layout), len(s.Shape)}, s.Shape...), s.Entries) {
+		description = binary.LittleEndian.AppendUint64(description, uint64(n))
+	}
+	h := sha256.New()
+	h.Write(description)
+	return h
 }

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -20,6 +21,12 @@ const (
 	MaxInlineResults = 64 << 10
 	// maxHeader leaves room for the longest chain beside MaxInline.
 	maxHeader = 2 * MaxInline
+)
+
+// A call asks for background priority with this key and value in its metadata.
+const (
+	PriorityKey = "linalg-priority"
+	Background  = "background"
 )
 
 // Transport settings, which fit loopback and links up to about 25 Gb/s.
@@ -43,9 +50,10 @@ func ServerOptions(memoryLimit int, arrived func(bytes int)) []grpc.ServerOption
 	// A busy connection holds two buffers. Those of a thousand should fit in a
 	// quarter of the limit.
 	socketBuffer := min(max(memoryLimit>>13, 16<<10), socketBuffer)
+	decoding := make(decodeLimit, 2*runtime.GOMAXPROCS(0))
 	return []grpc.ServerOption{
-		grpc.ForceServerCodecV2(codec{}),
-		experimental.BufferPool(meteredPool{&buffers, arrived}),
+		grpc.ForceServerCodecV2(codec{decoding}),
+		experimental.BufferPool(meteredPool{&buffers, decoding, arrived}),
 		grpc.StaticStreamWindowSize(int32(Window(memoryLimit))),
 		grpc.StaticConnWindowSize(connectionWindow),
 		grpc.ReadBufferSize(socketBuffer),
@@ -88,17 +96,16 @@ func (p *bufferPool) Put(b *[]byte) {
 	}
 }
 
-// meteredPool is the pool as a server's readers see it.
+// meteredPool is the pool that a server's connections read frames into. It
+// reports each frame's size.
 type meteredPool struct {
 	*bufferPool
-	taken func(bytes int)
+	decoding decodeLimit
+	arrived  func(bytes int)
 }
 
 func (p meteredPool) Get(length int) *[]byte {
-	if len(decoding) == cap(decoding) {
-		decoding <- struct{}{}
-		<-decoding
-	}
-	p.taken(length)
+	p.decoding.wait()
+	p.arrived(length)
 	return p.bufferPool.Get(length)
 }

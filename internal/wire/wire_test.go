@@ -21,7 +21,6 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/internal/wire/internal/msg"
 	pb "github.com/linalgd/linalgd/proto/linalg/v1"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -121,10 +120,14 @@ func throughStock(t *testing.T, method string, request Message) proto.Message {
 	return stock
 }
 
-func TestEveryMethodHasItsOwnRequest(t *testing.T) {
+func TestEveryMethodReadsTheRequestThatItDeclares(t *testing.T) {
 	for _, stream := range pb.Linalg_ServiceDesc.Streams {
+		if stream.StreamName == "Warm" { // which has no chain
+			continue
+		}
 		request, _ := newRequest("/linalg.v1.Linalg/" + stream.StreamName)
-		if got := reflect.TypeOf(request).Elem().Name(); got != stream.StreamName+"Request" {
+		declared := pb.File_linalg_v1_linalg_proto.Services().Get(0).Methods().ByName(protoreflect.Name(stream.StreamName)).Input()
+		if got := request.ProtoReflect().Descriptor().Name(); got != declared.Name() {
 			t.Errorf("%s reads a %s", stream.StreamName, got)
 		}
 	}
@@ -145,22 +148,22 @@ func TestChainsSurviveTheWire(t *testing.T) {
 		results []op.Ref
 	}{
 		{"AddMM", []op.Link{link(op.AddMM{TF32: true}, first, second, first)}, []op.Ref{step}},
-		{"Add", []op.Link{link(op.Add{}, first, first)}, []op.Ref{step}},
-		{"Subtract", []op.Link{link(op.Add{Subtract: true}, first, second)}, []op.Ref{step}},
-		{"Exp", []op.Link{link(op.Exp{Alpha: 2i}, first)}, []op.Ref{step}},
+		{"Add", []op.Link{link(op.Add.Map(), first, first)}, []op.Ref{step}},
+		{"Subtract", []op.Link{link(op.Subtract.Map(), first, second)}, []op.Ref{step}},
+		{"Exp", []op.Link{link(op.Map{Func: op.Exp, Alpha: 2i}, first)}, []op.Ref{step}},
 		{"IndexReduce", []op.Link{link(reduce, first)}, []op.Ref{step, values}},
 		{"IndexReduce", []op.Link{link(where(uint64(math.MaxUint64)), first)}, []op.Ref{step}},
 		{"IndexReduce", []op.Link{link(where(int64(math.MinInt64)), first)}, []op.Ref{step}},
 		{"Run", []op.Link{link(where(0.1), first)}, []op.Ref{values, step}},
-		{"Run", []op.Link{link(reduce, first), link(op.Add{}, values, second)}, []op.Ref{{Source: op.FromStep, Index: 1}}},
+		{"Run", []op.Link{link(reduce, first), link(op.Add.Map(), values, second)}, []op.Ref{{Source: op.FromStep, Index: 1}}},
 	} {
 		want := op.Chain{Links: c.links, Results: c.results}
-		method, request := Encode(want, []*msg.Tensor{EncodeSpec(matrix), EncodeSpec(matrix)}, "cpu")
+		method, request := Encode(want, []*pb.Tensor{EncodeSpec(matrix), EncodeSpec(matrix)}, "cpu")
 		got := receive(t, method, throughStock(t, method, request))
 		if got.Err != nil || method != "/linalg.v1.Linalg/"+c.method || !reflect.DeepEqual(got.Chain, want) || got.Device != "cpu" {
 			t.Fatalf("%s gave %+v; want %s %+v", method, got, c.method, want)
 		}
-		if spec, err := DecodeSpec(got.Inputs[0].Tensor); err != nil || !spec.Equal(matrix) {
+		if spec, err := DecodeSpec(got.Inputs[0]); err != nil || !spec.Equal(matrix) {
 			t.Errorf("the input is %v: %v", spec, err)
 		}
 	}
@@ -168,9 +171,9 @@ func TestChainsSurviveTheWire(t *testing.T) {
 
 func TestAZeroKeepsItsSign(t *testing.T) {
 	zero := math.Copysign(0, -1)
-	chain := op.Chain{Links: []op.Link{{Op: op.Exp{Alpha: complex(zero, zero)}, Operands: []op.Ref{{}}}}, Results: []op.Ref{{Source: op.FromStep}}}
+	chain := op.Chain{Links: []op.Link{{Op: op.Map{Func: op.Exp, Alpha: complex(zero, zero)}, Operands: []op.Ref{{}}}}, Results: []op.Ref{{Source: op.FromStep}}}
 	method, request := Encode(chain, []*Tensor{{}}, "")
-	if alpha := receive(t, method, request).Chain.Links[0].Op.(op.Exp).Alpha; !math.Signbit(real(alpha)) || !math.Signbit(imag(alpha)) {
+	if alpha := receive(t, method, request).Chain.Links[0].Op.(op.Map).Alpha; !math.Signbit(real(alpha)) || !math.Signbit(imag(alpha)) {
 		t.Errorf("alpha arrived as %v", alpha)
 	}
 }
@@ -188,7 +191,7 @@ func TestEnumerationsMatch(t *testing.T) {
 			t.Errorf("%v travels as %s", dtype, got)
 		}
 	}
-	if _, err := DecodeSpec(&msg.Tensor{Dtype: 256 + msg.Dtype_DTYPE_FLOAT32}); err == nil {
+	if _, err := DecodeSpec(&pb.Tensor{Dtype: 256 + pb.Dtype_DTYPE_FLOAT32}); err == nil {
 		t.Error("an unknown type wrapped around to a known one")
 	}
 }
@@ -216,7 +219,7 @@ func TestErrorsSurviveTheWire(t *testing.T) {
 func TestAVastChainIsRefusedBeforeItIsDecoded(t *testing.T) {
 	steps := bytes.Repeat([]byte("\x0a\x00"), 200_000)
 	request := func(chain ...[]byte) []byte { return protowire.AppendBytes([]byte("\x0a"), slices.Concat(chain...)) }
-	mismatchedGroup := []byte("\x7b\x74") // which package msg skips, and protowire refuses
+	mismatchedGroup := []byte("\x7b\x74")
 	for i, c := range []struct {
 		message []byte
 		want    string
@@ -229,5 +232,22 @@ func TestAVastChainIsRefusedBeforeItIsDecoded(t *testing.T) {
 		if got.Decode(mem.BufferSlice{mem.SliceBuffer(c.message)}); got.Err == nil || !strings.Contains(got.Err.Error(), c.want) {
 			t.Errorf("case %d: got %v, want %q", i, got.Err, c.want)
 		}
+	}
+}
+
+// A replica of the first release would run a loop sent to Run just once.
+func TestALoopHasAMethodOfItsOwn(t *testing.T) {
+	chain := op.Chain{Links: []op.Link{{Op: op.Exp.Map(), Operands: []op.Ref{{}}}}, Results: []op.Ref{{Source: op.FromStep}}}
+	tensors := []*Tensor{EncodeSpec(op.Spec{DType: tensor.Float32})}
+	if h := receive(t, pb.Linalg_Repeat_FullMethodName, EncodeRun(chain, tensors, "")); h.Err == nil {
+		t.Error("Repeat took a chain with no loop")
+	}
+	chain.Loop = &op.Repeat{Rounds: 7, Carries: []op.Carry{{Next: chain.Results[0]}}, Until: &chain.Results[0]}
+	method, request := Encode(chain, tensors, "")
+	if h := receive(t, method, request); method != pb.Linalg_Repeat_FullMethodName || !reflect.DeepEqual(h.Chain.Loop, chain.Loop) {
+		t.Errorf("the loop went to %s, and became %+v, %v", method, h.Chain.Loop, h.Err)
+	}
+	if h := receive(t, pb.Linalg_Run_FullMethodName, request); h.Err == nil {
+		t.Error("Run took a loop")
 	}
 }

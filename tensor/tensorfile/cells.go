@@ -39,6 +39,37 @@ func cutCell(row []byte, separator byte) (cell, rest []byte, more bool) {
 	return row[:end+i], row[end+i+1:], true
 }
 
+// plainCell returns the number in the first cell of a row, and the cell's
+// length. The length is 0 unless [scanDecimal] takes all but spaces before it and quotes around it.
+func plainCell(row []byte, separator, mark byte) (decimal, int) {
+	start := 0
+	for start < len(row) && row[start] == ' ' {
+		start++
+	}
+	quoted := start < len(row) && row[start] == '"'
+	if quoted {
+		start++
+	}
+	d, n := scanDecimal(row[start:], mark)
+	end := start + n
+	if quoted && end < len(row) && row[end] == '"' {
+		end, quoted = end+1, false
+	}
+	if n > 0 && !quoted && (end == len(row) || row[end] == separator) {
+		return d, end
+	}
+	return d, 0
+}
+
+// afterCell passes the separator, if any, that starts the rest of a row.
+func afterCell(rest []byte, separator byte) (_ []byte, more bool) {
+	if separator == ' ' {
+		rest = trimLeft(rest)
+		return rest, len(rest) > 0
+	}
+	return rest[min(len(rest), 1):], len(rest) > 0
+}
+
 // quotedLength returns the length of the quoted text that starts row, or 0 if
 // it never closes. A doubled quote stands for one.
 func quotedLength(row []byte) int {
@@ -90,14 +121,28 @@ func isIgnored(line []byte) bool {
 type kind int
 
 const (
-	empty   kind = iota
-	number       // in either decimal mark
-	damaged      // a value that is no number, such as 5%, $3, 1.2.3 or NA
+	empty     kind = iota
+	number         // in either decimal mark
+	truth          // true or false
+	malformed      // a value that is no number, such as 5%, $3, 1.2.3 or NA
 	word
 	kinds
 )
 
-var damagedValue = regexp.MustCompile(`^[-+–－(\[<>≤≥~≈=']?\p{Sc}?[- ]?[.,]?\p{Nd}|^(?i:n/?a|null|none|missing|true|false|[-?.*])$`)
+// A value starts with a digit, after any sign or bracket; or with the name of a
+// missing or infinite one, and no more letters; or it is a mark that stands for one.
+var malformedValue = regexp.MustCompile(`^[-+–－(\[<>≤≥~≈=']?\p{Sc}?[- ]?[.,]?(\p{Nd}|∞|(?i:[qs]?nan[qs]?|inf|infinity|n/?a|nat|null|none|missing)($|[^\pL_ ]))|^([-?.]|--|\*+)$`)
+
+// truthValue returns 1 for true and 0 for false, in any case, and otherwise nil.
+func truthValue(text []byte) []byte {
+	switch {
+	case bytes.EqualFold(text, []byte("true")):
+		return one
+	case bytes.EqualFold(text, []byte("false")):
+		return zero
+	}
+	return nil
+}
 
 func kindOf(cell []byte) kind {
 	text := content(cell)
@@ -106,31 +151,40 @@ func kindOf(cell []byte) kind {
 		return empty
 	case isNumber(withPoints(nil, text)):
 		return number
-	case damagedValue.Match(text) || formulaError.Match(text):
-		return damaged
+	case truthValue(text) != nil:
+		return truth
+	case malformedValue.Match(text) || formulaError.Match(text):
+		return malformed
 	}
 	return word
 }
 
-// A census counts a row's cells.
-type census struct {
-	width int
-	count [kinds]int
-	odd   []byte // the first cell that is not a number,
-	oddAt int    // and its column, or 0
+// cellCounts is how many cells of each kind a row has.
+type cellCounts struct {
+	width       int
+	count       [kinds]int
+	nonNumber   []byte // the first cell that is not a number,
+	nonNumberAt int    // and its column, or 0
 }
 
-func takeCensus(row []byte, separator byte) census {
-	var c census
+func countCells(row []byte, separator byte) cellCounts {
+	var c cellCounts
 	for more := true; more; {
-		var cell []byte
-		cell, row, more = cutCell(row, separator)
-		k := kindOf(cell)
+		cell, k := row, number
+		if _, n := plainCell(row, separator, '.'); n > 0 {
+			row, more = afterCell(row[n:], separator)
+		} else {
+			cell, row, more = cutCell(row, separator)
+			k = kindOf(cell)
+		}
 		c.width++
 		c.count[k]++
-		if k != number && c.oddAt == 0 {
-			c.odd, c.oddAt = cell, c.width
+		if k != number && k != truth && c.nonNumberAt == 0 {
+			c.nonNumber, c.nonNumberAt = cell, c.width
 		}
+	}
+	if c.count[word] == 0 { // beside a word, as in "true,predicted", they are names
+		c.count[number] += c.count[truth]
 	}
 	return c
 }
@@ -155,7 +209,7 @@ func separatorOf(row []byte) byte {
 		bare = quotedText.ReplaceAll(row, []byte("q"))
 	}
 	has := func(b byte) bool { return bytes.IndexByte(bare, b) >= 0 }
-	fits := func(separator byte) bool { return takeCensus(row, separator).oddAt == 0 }
+	fits := func(separator byte) bool { return countCells(row, separator).nonNumberAt == 0 }
 	spaced := bytes.IndexByte(bytes.TrimSpace(bare), ' ') >= 0
 	switch {
 	case has(';'):
@@ -166,7 +220,7 @@ func separatorOf(row []byte) byte {
 		case fits('\t'):
 		case has(',') && fits(','):
 			return ','
-		case !has(',') && spaced && fits(' ') && !spaceGroups.Match(bare) && takeCensus(row, '\t').count[damaged] > 0:
+		case !has(',') && spaced && fits(' ') && !spaceGroups.Match(bare) && countCells(row, '\t').count[malformed] > 0:
 			return ' '
 		}
 		return '\t'

@@ -10,16 +10,19 @@ import (
 // decimals follows which decimal mark a text uses. Thousands separators are
 // never read; the aim is that none is taken for a decimal mark.
 type decimals struct {
-	mark    byte   // '.' or ',', once one is seen
-	first   string // the first number with the mark,
-	firstAt place  // and where it is
-	sure    bool   // some number's mark cannot be a thousands separator
-	whole   bool   // some number has no mark
-	quoted  bool   // some number is in quotes
+	mark    byte     // '.' or ',', once one is seen
+	first   string   // the first number with the mark,
+	firstAt position // and where it is
+	certain bool     // some number's mark cannot be a thousands separator
+	whole   bool     // some number has no mark
+	quoted  bool     // some number is in quotes
 }
 
 // note takes account of a cell whose content is the number text.
-func (d *decimals) note(cell, text []byte, at place) error {
+func (d *decimals) note(cell, text []byte, at position) error {
+	if d.certain && bytes.IndexByte(text, '.'+','-d.mark) < 0 { // only the other mark would be news
+		return nil
+	}
 	d.quoted = d.quoted || bytes.HasPrefix(cell, []byte{'"'})
 	marked := false
 	for i, b := range text {
@@ -34,7 +37,7 @@ func (d *decimals) note(cell, text []byte, at place) error {
 				quote(text), d.first, d.firstAt)
 		}
 		marked = true
-		d.sure = d.sure || !couldBeGroups(text[:i], text[i+1:])
+		d.certain = d.certain || !couldBeGroups(text[:i], text[i+1:])
 	}
 	d.whole = d.whole || !marked
 	return nil
@@ -48,14 +51,14 @@ func couldBeGroups(before, after []byte) bool {
 	return okBefore && okAfter && len(before) <= 3 && before[0] != '0' && len(after) == 3
 }
 
-// settle refuses a text whose every mark could be a thousands separator, if
+// checkAmbiguity refuses a text whose every mark could be a thousands separator, if
 // there is also a sign that it is one. The signs are a separator that suggests
 // such a locale with whole numbers beside the marked ones, and the quotes that
 // spreadsheets put around a comma that is not their decimal mark.
-func (d *decimals) settle(separator byte) error {
+func (d *decimals) checkAmbiguity(separator byte) error {
 	commaInDoubt := d.mark == ',' && separator != ';' && (d.whole || d.quoted)
 	pointInDoubt := d.mark == '.' && separator == ';' && d.whole
-	if d.sure || !commaInDoubt && !pointInDoubt {
+	if d.certain || !commaInDoubt && !pointInDoubt {
 		return nil
 	}
 	return d.firstAt.wrap(fmt.Errorf("%s may have a decimal mark or a thousands separator, and no other number shows which: "+

@@ -35,12 +35,12 @@ func inFile(name string, err error) error {
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// place is a cell's position in a file. Both numbers count from 1.
-type place struct{ line, column int }
+// position is a cell's position in a file. Both numbers count from 1.
+type position struct{ line, column int }
 
-func (p place) String() string { return fmt.Sprintf("line %d, column %d", p.line, p.column) }
+func (p position) String() string { return fmt.Sprintf("line %d, column %d", p.line, p.column) }
 
-func (p place) wrap(err error) error { return fmt.Errorf("%v: %w", p, err) }
+func (p position) wrap(err error) error { return fmt.Errorf("%v: %w", p, err) }
 
 // quote makes text from a file safe and short enough for a message.
 func quote[T string | []byte](text T) string {

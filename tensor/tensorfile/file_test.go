@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -96,6 +97,8 @@ func TestEveryTypeInEveryFormat(t *testing.T) {
 }
 
 func TestLargeFiles(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	const chunks = 1 << 20 // of text and its numbers, for each core
 	d := randomBits(tensor.Int64, 500, 600)
 	for _, format := range formats {
 		var calls, done, total int64
@@ -125,7 +128,7 @@ func TestLargeFiles(t *testing.T) {
 		same(t, got, d)
 		content := must(os.ReadFile(path))
 		finished(int64(len(content)))
-		if found != format || memory > uint64(len(d.Bytes()))*3/2 {
+		if found != format || memory > uint64(len(d.Bytes()))*3/2+chunks {
 			t.Errorf("%v: found %v, and allocated %d bytes for %d", format, found, memory, len(d.Bytes()))
 		}
 

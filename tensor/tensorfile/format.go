@@ -1,10 +1,3 @@
-// Package tensorfile reads and writes tensors as NumPy's .npy and .npz (with
-// SciPy's sparse containers), safetensors, Matrix Market and delimited text.
-//
-// Files are not trusted. A declared size is checked against the real one
-// before memory is taken, what a file expands to is bounded by [ExpandLimit],
-// and a sparse matrix is validated before it is returned. An error is one
-// line that names the file, the line and the column, where there are such.
 package tensorfile
 
 import (
@@ -15,8 +8,8 @@ import (
 // Format is a kind of file. The zero value is not a format.
 type Format uint8
 
-// The formats. The last three differ only in the separator that is written:
-// a comma, a tab or a space.
+// The formats. CSV, TSV and TXT differ only in the separator that is written:
+// a comma, a tab or a space. Those after them are only read.
 const (
 	NPY Format = iota + 1
 	NPZ
@@ -26,6 +19,11 @@ const (
 	CSV
 	TSV
 	TXT
+	Parquet
+	FVecs
+	IVecs
+	BVecs
+	WordVectors
 )
 
 var extensions = [...]string{
@@ -37,19 +35,28 @@ var extensions = [...]string{
 	CSV:              ".csv",
 	TSV:              ".tsv",
 	TXT:              ".txt",
+	Parquet:          ".parquet",
+	FVecs:            ".fvecs",
+	IVecs:            ".ivecs",
+	BVecs:            ".bvecs",
+	WordVectors:      ".vec",
 }
 
-// FormatOf returns the format that name's extension, in any case, stands for.
+// FormatOf returns the format that name's extension, in any case, stands for,
+// among those that can be written.
 func FormatOf(name string) (Format, error) {
-	if format := byExtension(name); format != 0 {
+	if format := byExtension(name); format != 0 && format <= TXT {
 		return format, nil
 	}
-	return 0, inFile(name, fmt.Errorf("the extension must be one of %s", strings.Join(extensions[NPY:], ", ")))
+	return 0, inFile(name, fmt.Errorf("the extension must be one of %s", strings.Join(extensions[NPY:TXT+1], ", ")))
 }
 
 func byExtension(name string) Format {
 	name = strings.ToLower(name)
-	for format := NPY; format <= TXT; format++ {
+	if strings.HasSuffix(name, ".vec.gz") {
+		return WordVectors
+	}
+	for format := NPY; format <= WordVectors; format++ {
 		if strings.HasSuffix(name, extensions[format]) {
 			return format
 		}
@@ -59,7 +66,7 @@ func byExtension(name string) Format {
 
 // String returns the format's extension, such as ".mtx.gz".
 func (f Format) String() string {
-	if f < NPY || f > TXT {
+	if f < NPY || f > WordVectors {
 		return fmt.Sprintf("Format(%d)", uint8(f))
 	}
 	return extensions[f]
@@ -68,4 +75,4 @@ func (f Format) String() string {
 // IsText reports whether f is delimited text, which states no element type.
 func (f Format) IsText() bool { return CSV <= f && f <= TXT }
 
-func (f Format) hasMembers() bool { return f == NPZ || f == Safetensors }
+func (f Format) hasMembers() bool { return f == NPZ || f == Safetensors || f == Parquet }

@@ -92,6 +92,7 @@ func FuzzMatrixMarket(f *testing.F) {
 func FuzzText(f *testing.F) {
 	for i, seed := range []string{
 		"1,2\n3,4\n", "t\n,a,b\r\nx,1.5e3,-inf\r\n", "\"\";\"a\"\n\"1\";2,5\n", "\xff\xfe1\x00\t\x002\x00", "# c\n (1+2j) 3\n", " 0 1\n0 1 2",
+		"# name: S\n# type: sparse complex matrix\n# nnz: 1\n# rows: 2\n# columns: 2\n1 2 (0,5)\n", "# name: i\n# type: int8 matrix\n# ndims: 2\n 1 2\n 1\n 4\n",
 	} {
 		f.Add(seed, uint8(0), uint8(0))
 		f.Add(seed, uint8(3*i), uint8(1))

@@ -2,12 +2,12 @@ package tensorfile
 
 import (
 	"bufio"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
+	"github.com/klauspost/compress/gzip"
 )
 
 const gzipMagic = "\x1f\x8b"
@@ -19,7 +19,7 @@ type inflater struct {
 }
 
 func (rd *reading) gunzip(src *source) (*source, error) {
-	r, err := gzip.NewReader(bufio.NewReaderSize(src, lineBuffer))
+	r, err := gzip.NewReader(bufio.NewReaderSize(src, chunkSize))
 	if err != nil {
 		return nil, gzipError(err)
 	}

@@ -11,8 +11,8 @@ import (
 // maxListed is the most members that an error names.
 const maxListed = 40
 
-// pick returns the named member or, given no name, the only one.
-func pick[T any](members map[string]T, name string) (T, error) {
+// selectMember returns the named member or, given no name, the only one.
+func selectMember[T any](members map[string]T, name string) (T, error) {
 	var none T
 	names := slices.Sorted(maps.Keys(members))
 	if name == "" && len(names) == 1 {

@@ -21,18 +21,18 @@ func (wr *writing) writeMatrixMarket(w io.Writer, t tensor.Tensor) error {
 		if shape[0] == 0 { // SciPy's reader divides by an array's rows
 			head = fmt.Appendf(nil, "%%%%MatrixMarket matrix coordinate %s general\n0 %d 0\n", mtxField(d.DType()), shape[1])
 		}
-		return wr.writeSpelled(w, head, d, mtxSpeller(d.T()))
+		return wr.writeFormatted(w, head, d, mtxFormatter(d.T()))
 	}
 	m, err := tensor.ToCOO(t)
 	if err != nil {
 		return err
 	}
 	head := fmt.Appendf(nil, "%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", mtxField(m.DType()), m.Rows, m.Cols, len(m.ColIndices))
-	spell := mtxSpeller(m.Values)
-	return wr.writeSpelled(w, head, m.Values, func(text []byte, k int) []byte {
+	format := mtxFormatter(m.Values)
+	return wr.writeFormatted(w, head, m.Values, func(text []byte, k int) []byte {
 		text = append(strconv.AppendInt(text, m.RowIndices[k]+1, 10), ' ')
 		text = append(strconv.AppendInt(text, m.ColIndices[k]+1, 10), ' ')
-		return spell(text, k)
+		return format(text, k)
 	})
 }
 
@@ -48,9 +48,9 @@ func mtxField(dtype tensor.DType) string {
 	return "integer"
 }
 
-// mtxSpeller spells an element and the end of its line.
-func mtxSpeller(d *tensor.Dense) speller {
-	part := newSpeller(partType(d.DType()), d.Bytes())
+// mtxFormatter formats an element and the end of its line.
+func mtxFormatter(d *tensor.Dense) formatter {
+	part := newFormatter(partType(d.DType()), d.Bytes())
 	if !d.DType().IsComplex() {
 		return func(text []byte, i int) []byte { return append(part(text, i), '\n') }
 	}

@@ -46,32 +46,49 @@ type npyHeader struct {
 	shape     tensor.Shape
 }
 
-func readNPY(src *source) (*tensor.Dense, error) {
+func (rd *reading) readNPY(src *source) (*tensor.Dense, error) {
+	t, err := whole(rd.openNPY(src))
+	if err != nil {
+		return nil, err
+	}
+	return tensor.ToDense(t)
+}
+
+func (rd *reading) openNPY(src *source) (tensor.Tensor, error) {
 	h, err := readNPYHeader(src)
 	if err != nil {
 		return nil, err
 	}
 	dtype := typeNamed(npyTypes, h.descr)
-	if dtype == 0 {
+	switch {
+	case h.descr == "V2" && rd.textType == tensor.BFloat16:
+		dtype = tensor.BFloat16
+	case h.descr == "V2":
+		return nil, errors.New(`the array holds raw bytes ("V2"): if they are bfloat16, give that as the dtype`)
+	case dtype == 0:
 		return nil, fmt.Errorf("the array holds %s (%s), which a tensor cannot", describeNPYType(h.descr), quote(h.descr))
 	}
-	data, err := takeElements(src, dtype, h.shape)
-	if err != nil {
+	t, err := packed(src, dtype, h.shape, func(data []byte, last bool) error {
+		if h.bigEndian {
+			swapBytes(data, partType(dtype).Size())
+		}
+		if !last {
+			return nil
+		}
+		// Reaching the end is also what makes an archive verify its checksum.
+		rest, err := src.peek(1)
+		if err == nil && len(rest) > 0 {
+			err = fmt.Errorf("more bytes follow the %v %v that the header declares", dtype, h.shape)
+		}
+		return err
+	})
+	if !h.fortran {
+		return t, err
+	}
+	if t, err = whole(t, err); err != nil {
 		return nil, err
 	}
-	// Reaching the end is also what makes an archive verify its checksum.
-	if rest, err := src.peek(1); err != nil {
-		return nil, err
-	} else if len(rest) > 0 {
-		return nil, fmt.Errorf("more bytes follow the %v %v that the header declares", dtype, h.shape)
-	}
-	if h.bigEndian {
-		swapBytes(data, partType(dtype).Size())
-	}
-	if h.fortran {
-		return fromColumnMajor(dtype, data, h.shape)
-	}
-	return tensor.FromBytes(dtype, data, h.shape...)
+	return fromColumnMajor(dtype, t.(*tensor.Dense).Bytes(), h.shape)
 }
 
 // fromColumnMajor returns a transposed view of data.
@@ -83,17 +100,6 @@ func fromColumnMajor(dtype tensor.DType, data []byte, shape tensor.Shape) (*tens
 		return nil, err
 	}
 	return d.T(), nil
-}
-
-// takeElements reads the bytes of a tensor whose shape is valid.
-func takeElements(src *source, dtype tensor.DType, shape tensor.Shape) ([]byte, error) {
-	data, err := src.take(fmt.Sprintf("%v %v", dtype, shape), shape.Count()*dtype.Size())
-	if dtype == tensor.Bool {
-		for i, b := range data {
-			data[i] = min(b, 1) // Go's bools must be 0 or 1
-		}
-	}
-	return data, err
 }
 
 func readNPYHeader(src *source) (npyHeader, error) {

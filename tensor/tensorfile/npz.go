@@ -2,7 +2,6 @@ package tensorfile
 
 import (
 	"archive/zip"
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -35,24 +34,20 @@ func (rd *reading) readNPZ(src *source) (tensor.Tensor, error) {
 	if a.members[name] == nil { // it may be the name of the file in the archive
 		name = strings.TrimSuffix(name, ".npy")
 	}
-	file, err := pick(a.members, name)
+	file, err := selectMember(a.members, name)
 	if err != nil {
 		return nil, err
 	}
 	if src.at != nil {
 		rd.meter.expect(int64(min(file.CompressedSize64, a.size)))
 	}
-	return readMember(a, file, readNPY)
+	return readMember(a, file, rd.readNPY)
 }
 
 func (rd *reading) openArchive(src *source) (*archive, error) {
-	at, size := io.ReaderAt(src.at), src.left
-	if src.at == nil { // a zip's directory is at its end
-		whole, err := io.ReadAll(src)
-		if err != nil {
-			return nil, err
-		}
-		at, size = bytes.NewReader(whole), int64(len(whole))
+	at, size, err := src.randomAccess() // a zip's directory is at its end
+	if err != nil {
+		return nil, err
 	}
 	zipped, err := zip.NewReader(at, size)
 	if errors.Is(err, zip.ErrFormat) || isEnd(err) {

@@ -21,6 +21,7 @@ type settings struct {
 	textType    tensor.DType
 	progress    func(done, total int64)
 	detected    *Format
+	warnings    func(string)
 }
 
 // SkipRows drops the first n lines of delimited text, whatever they hold.
@@ -33,7 +34,8 @@ func ExpandLimit(bytes int64) Option { return func(s *settings) { s.expandLimit 
 
 // TextType parses delimited text straight to the given type. Integers stay
 // exact, and a number that an integer type cannot hold is an error. Without
-// it, or given 0, text is float64, or complex128 if it must be.
+// it, or given 0, text is float64, or complex128 if it must be. Given
+// bfloat16, it also reads NumPy's two raw bytes (V2) as that type.
 func TextType(dtype tensor.DType) Option { return func(s *settings) { s.textType = dtype } }
 
 // Progress calls report, on the caller's goroutine, about once a mebibyte and
@@ -46,6 +48,18 @@ func Progress(report func(done, total int64)) Option {
 // Detected stores the format that a successful read found. Text whose name
 // does not say otherwise counts as [CSV].
 func Detected(format *Format) Option { return func(s *settings) { s.detected = format } }
+
+// Warnings calls report for each thing in a text that was read but may not be
+// what its writer meant, such as a skipped row of only separators. The message
+// names the line, but not the file.
+func Warnings(report func(message string)) Option { return func(s *settings) { s.warnings = report } }
+
+// warn reports a message, unless it is empty.
+func (s *settings) warn(message string) {
+	if s.warnings != nil && message != "" {
+		s.warnings(message)
+	}
+}
 
 func newSettings(options []Option) (*settings, error) {
 	s := &settings{expandLimit: DefaultExpandLimit}

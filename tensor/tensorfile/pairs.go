@@ -8,27 +8,27 @@ import (
 
 var digitPair = regexp.MustCompile(`^[-+]?\d+,\d+$`)
 
-// pairs watches a text whose every row is like 1,5 or 1,234.5. That is two
+// commaPairs checks a text whose every row is like 1,5 or 1,234.5. That is two
 // columns, unless something suggests one column with commas in its numbers.
-type pairs struct {
-	possible bool
-	doubt    error
+type commaPairs struct {
+	possible  bool
+	ambiguity error
 }
 
-func newPairs(lay layout, format Format) pairs {
-	p := pairs{possible: lay.separator == ',' && lay.width == 2}
+func newCommaPairs(lay layout, format Format) commaPairs {
+	p := commaPairs{possible: lay.separator == ',' && lay.width == 2}
 	switch {
 	case lay.above.text != nil && widthOf(lay.above.text, ',') == 2:
 		p.possible = false
 	case lay.above.text != nil && lay.above.line == lay.first.line-1: // what a blank line follows is a title
-		p.doubt = fmt.Errorf("%w; line %d looks like the name of one column: %w", twoOrOne(lay.first), lay.above.line, ErrHeader)
+		p.ambiguity = fmt.Errorf("%w; line %d looks like the name of one column: %w", twoOrOne(lay.first), lay.above.line, ErrHeader)
 	case format == TSV:
-		p.doubt = twoOrOne(lay.first)
+		p.ambiguity = twoOrOne(lay.first)
 	}
 	return p
 }
 
-func (p *pairs) note(r row) {
+func (p *commaPairs) note(r row) {
 	if !p.possible {
 		return
 	}
@@ -36,19 +36,19 @@ func (p *pairs) note(r row) {
 	_, okBefore := parseDigits(bytes.TrimLeft(before, "+-"))
 	_, okAfter := parseDigits(after)
 	p.possible = okBefore && okAfter || groupedNumber.Match(r.text)
-	if p.possible && p.doubt == nil && len(after) > 1 && after[0] == '0' && isDigit(after[1]) {
-		p.doubt = twoOrOne(r)
+	if p.possible && p.ambiguity == nil && len(after) > 1 && after[0] == '0' && isDigit(after[1]) {
+		p.ambiguity = twoOrOne(r)
 	}
 }
 
-func (p *pairs) settle() error {
+func (p *commaPairs) checkAmbiguity() error {
 	if !p.possible {
 		return nil
 	}
-	return p.doubt
+	return p.ambiguity
 }
 
 func twoOrOne(r row) error {
-	return place{r.line, 1}.wrap(fmt.Errorf(
+	return position{r.line, 1}.wrap(fmt.Errorf(
 		"%s may be two numbers or one with a comma in it: name both columns in a header, or use decimal points", quote(r.text)))
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -51,6 +52,29 @@ func appendParsed(data []byte, dtype tensor.DType, text []byte) ([]byte, error) 
 	return data, fmt.Errorf("%s is not a number", quote(text))
 }
 
+// appendDecimal appends d to data if that is quick, as it is for nearly every
+// float of 32 or 64 bits and every plain int64. The rest is for [appendParsed].
+func appendDecimal(data []byte, dtype tensor.DType, d decimal) ([]byte, bool) {
+	switch dtype {
+	case tensor.Float64:
+		if x, ok := d.round(64); ok {
+			return binary.LittleEndian.AppendUint64(data, math.Float64bits(x)), true
+		}
+	case tensor.Float32:
+		if x, ok := d.round(32); ok {
+			return binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(x))), true
+		}
+	case tensor.Int64:
+		if d.exponent == 0 && d.digits <= math.MaxInt64 {
+			if d.negative {
+				d.digits = -d.digits
+			}
+			return binary.LittleEndian.AppendUint64(data, d.digits), true
+		}
+	}
+	return data, false
+}
+
 // appendFloat refuses a finite number that a narrow type would make infinite,
 // as [tensor.Convert] does.
 func appendFloat(data []byte, dtype tensor.DType, text []byte) ([]byte, bool) {
@@ -80,12 +104,14 @@ func toHalf(x float64, dtype tensor.DType) (uint16, float64) {
 	return uint16(h), float64(h.Float32())
 }
 
+var cNaN = regexp.MustCompile(`^[-+]?(?i:nan)(\(\w*\))?$`)
+
 // parseFloat rounds as IEEE 754 does, so too large a number is an infinity.
-// Beyond Go's forms it takes C's "-nan" and Fortran's "1.5D+03". It refuses
-// Go's underscores, since 2026_01 is a name.
+// Beyond Go's forms it takes C's "-nan(ind)" and Fortran's "1.5D+03". It
+// refuses Go's underscores, since 2026_01 is a name.
 func parseFloat(text []byte, bitSize int) (float64, bool) {
-	if bitSize == 64 {
-		if x, _, ok := parseShort(text); ok {
+	if d, n := scanDecimal(text, '.'); n > 0 && n == len(text) {
+		if x, ok := d.round(bitSize); ok {
 			return x, true
 		}
 	}
@@ -96,7 +122,7 @@ func parseFloat(text []byte, bitSize int) (float64, bool) {
 	if err == nil {
 		return x, true
 	}
-	if len(text) == 4 && isSign(text[0]) && bytes.EqualFold(text[1:], []byte("nan")) {
+	if len(text) > 3 && text[1] > '9' && cNaN.Match(text) {
 		return math.NaN(), true
 	}
 	if i := bytes.IndexAny(text, "dD"); i > 0 {
@@ -105,39 +131,11 @@ func parseFloat(text []byte, bitSize int) (float64, bool) {
 	return x, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-// parseShort reads the commonest numbers, such as 7 and -0.25, faster than
-// strconv does. Up to 15 digits and their power of ten are both exact, so one
-// division rounds correctly.
-func parseShort(text []byte) (x float64, whole, ok bool) {
-	sign := 1.0
-	if len(text) > 0 && text[0] == '-' {
-		sign, text = -1, text[1:]
-	}
-	if len(text) == 0 || len(text) > 15 {
-		return 0, false, false
-	}
-	digits, point := int64(0), -1
-	for i, b := range text {
-		switch {
-		case isDigit(b):
-			digits = digits*10 + int64(b-'0')
-		case b == '.' && point < 0 && i > 0:
-			point = i
-		default:
-			return 0, false, false
-		}
-	}
-	if point < 0 {
-		return sign * float64(digits), true, true
-	}
-	return sign * float64(digits) / math.Pow10(len(text)-1-point), false, true
-}
-
 func isSign(b byte) bool { return b == '+' || b == '-' }
 
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
-var zero = []byte("0")
+var zero, one = []byte("0"), []byte("1")
 
 // complexParts splits forms such as 1, 2i, 1+2j and (1-2j).
 func complexParts(text []byte) (re, im []byte) {

@@ -13,8 +13,8 @@ import (
 )
 
 // Read returns the tensor in a file. name is PATH, or PATH:MEMBER for one
-// tensor of an .npz or .safetensors file; a file whose own name has a colon
-// comes first. The extension picks the format. A name with no known
+// tensor of an .npz, .safetensors, .parquet or Octave file; a file whose own
+// name has a colon comes first. The extension picks the format. A name with no known
 // extension, such as /dev/fd/3, is read as by [ReadFrom].
 //
 // The result is a [*tensor.Dense], which is a transposed view if the file is
@@ -52,7 +52,9 @@ func splitMember(name string) (path, member string) {
 	return path, member
 }
 
-// A reading is one call of Read or ReadFrom.
+var errNoMembers = fmt.Errorf("only %v and %v files have members, besides %v and Octave's", NPZ, Safetensors, Parquet)
+
+// A reading is one call of Read, ReadFrom or Open.
 type reading struct {
 	*settings
 	meter  meter
@@ -61,20 +63,26 @@ type reading struct {
 }
 
 func read(r io.Reader, format Format, member string, options []Option) (tensor.Tensor, error) {
-	s, err := newSettings(options)
-	if err != nil {
-		return nil, err
-	}
-	rd := &reading{settings: s, meter: meter{report: s.progress}, format: format, member: member}
-	t, err := rd.decode(newSource(r, &rd.meter))
-	if err != nil {
+	rd, t, err := start(r, format, member, options)
+	if t, err = whole(t, err); err != nil {
 		return nil, err
 	}
 	rd.meter.finish()
-	if s.detected != nil {
+	return t, nil
+}
+
+// start returns a tensor that is lazy if its format allows.
+func start(r io.Reader, format Format, member string, options []Option) (*reading, tensor.Tensor, error) {
+	s, err := newSettings(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	rd := &reading{settings: s, meter: meter{report: s.progress}, format: format, member: member}
+	t, err := rd.decode(newSource(r, &rd.meter))
+	if s.detected != nil && err == nil {
 		*s.detected = rd.format
 	}
-	return t, nil
+	return rd, t, err
 }
 
 func (rd *reading) decode(src *source) (tensor.Tensor, error) {
@@ -88,16 +96,20 @@ func (rd *reading) decode(src *source) (tensor.Tensor, error) {
 	if rd.format == 0 {
 		rd.format = byMagic(head)
 	}
-	if rd.member != "" && !rd.format.hasMembers() {
-		return nil, fmt.Errorf("only %v and %v files have members", NPZ, Safetensors)
+	if rd.member != "" && !rd.format.hasMembers() && !rd.format.IsText() {
+		return nil, errNoMembers
 	}
 	switch rd.format {
 	case NPY:
-		return readNPY(src)
+		return rd.openNPY(src)
 	case NPZ:
 		return rd.readNPZ(src)
 	case Safetensors:
-		return rd.readSafetensors(src)
+		return rd.openSafetensors(src)
+	case Parquet:
+		return rd.openParquet(src)
+	case FVecs, IVecs, BVecs:
+		return openVecs(src, vecsTypes[rd.format])
 	}
 	compressed := bytes.HasPrefix(head, []byte(gzipMagic))
 	if compressed {
@@ -105,12 +117,20 @@ func (rd *reading) decode(src *source) (tensor.Tensor, error) {
 			return nil, err
 		}
 	}
-	l, start, err := newLines(src)
+	l, top, err := newLines(src)
 	if err != nil {
 		return nil, err
 	}
+	if rd.format == WordVectors {
+		return openWordVectors(l)
+	}
+	if rd.format.IsText() && octaveStart.Match(top) {
+		return rd.readOctave(l)
+	} else if rd.member != "" {
+		return nil, errNoMembers
+	}
 	// Under any name, a Matrix Market banner is never taken for a title.
-	if rd.format.IsText() && !mtxBanner.Match(start) {
+	if rd.format.IsText() && !mtxBanner.Match(top) {
 		return rd.readText(l)
 	}
 	if rd.format = MatrixMarket; compressed {
@@ -127,6 +147,8 @@ func byMagic(head []byte) Format {
 		return NPZ
 	case len(head) > 8 && string(head[4:9]) == "\x00\x00\x00\x00{": // a 64-bit length, then JSON
 		return Safetensors
+	case bytes.HasPrefix(head, []byte("PAR1\x15")): // a page header starts so, and a header of names does not
+		return Parquet
 	}
 	return CSV
 }

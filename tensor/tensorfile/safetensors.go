@@ -26,12 +26,12 @@ type safetensorsEntry struct {
 	Offsets []int64      `json:"data_offsets"` // from the end of the header
 }
 
-func (rd *reading) readSafetensors(src *source) (*tensor.Dense, error) {
+func (rd *reading) openSafetensors(src *source) (tensor.Tensor, error) {
 	members, err := readSafetensorsHeader(src)
 	if err != nil {
 		return nil, err
 	}
-	text, err := pick(members, rd.member)
+	text, err := selectMember(members, rd.member)
 	if err != nil {
 		return nil, err
 	}
@@ -56,11 +56,7 @@ func (rd *reading) readSafetensors(src *source) (*tensor.Dense, error) {
 	if err := src.skip("the data before the member", start); err != nil {
 		return nil, err
 	}
-	data, err := takeElements(src, dtype, entry.Shape)
-	if err != nil {
-		return nil, err
-	}
-	return tensor.FromBytes(dtype, data, entry.Shape...)
+	return packed(src, dtype, entry.Shape, func([]byte, bool) error { return nil })
 }
 
 func readSafetensorsHeader(src *source) (map[string]json.RawMessage, error) {

@@ -62,7 +62,35 @@ func (a *archive) readSparse() (tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return m, m.Validate()
+	if err := m.Validate(); err != nil || m.DType() != tensor.Bool {
+		return m, err
+	}
+	return m, clearRepeats(m)
+}
+
+// clearRepeats leaves one true in each position of a bool matrix, so that it
+// is still 1 once it is converted to a type in which repeats add up.
+func clearRepeats(t tensor.Tensor) error {
+	m, err := tensor.ToCOO(t)
+	if err != nil {
+		return err
+	}
+	values, order := m.Values.Bytes(), []int(nil) // t's own, as read
+	for k, value := range values {
+		if value != 0 {
+			order = append(order, k)
+		}
+	}
+	compare := func(a, b int) int {
+		return cmp.Or(cmp.Compare(m.RowIndices[a], m.RowIndices[b]), cmp.Compare(m.ColIndices[a], m.ColIndices[b]))
+	}
+	slices.SortFunc(order, compare)
+	for i := 1; i < len(order); i++ {
+		if compare(order[i-1], order[i]) == 0 {
+			values[order[i]] = 0
+		}
+	}
+	return nil
 }
 
 // readNPYString reads an array of one short ASCII string.
@@ -82,7 +110,7 @@ func (c *container) array(name string, rank int) (*tensor.Dense, error) {
 	if c.members[name] == nil {
 		return nil, fmt.Errorf("the sparse matrix lacks its member %q", name)
 	}
-	d, err := readMember(c.archive, c.members[name], readNPY)
+	d, err := readMember(c.archive, c.members[name], c.readNPY)
 	if err == nil && len(d.Shape()) != rank {
 		err = fmt.Errorf("member %q is %v, but must have rank %d", name, d, rank)
 	}

@@ -73,6 +73,15 @@ func (s *source) peek(n int) ([]byte, error) {
 	return head, err
 }
 
+// randomAccess returns all the bytes of a source that is unread. A stream's are held in memory.
+func (s *source) randomAccess() (_ io.ReaderAt, size int64, err error) {
+	if s.at != nil {
+		return s.at, s.left, nil
+	}
+	all, err := io.ReadAll(s)
+	return bytes.NewReader(all), int64(len(all)), err
+}
+
 // skip passes over n bytes, without reading them if it can.
 func (s *source) skip(what string, n int64) error {
 	if s.at == nil {

@@ -19,45 +19,54 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 	const plain = "2.5,-7,1200\n0.125,40,-0.03\n"
 	wide := utf16.Encode([]rune("\ufeffα\tβ\tγ\r\n2,5\t-7\t1200\r\n0,125\t40\t-0,03\r\n"))
 	for name, text := range map[string]string{
-		"plain":                plain,
-		"other notations":      "+2.5,-7.,1.2D+03\n.125,4E1,-3e-2",
-		"CRLF and a mark":      "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
-		"CR":                   strings.ReplaceAll(plain, "\n", "\r"),
-		"CR CR LF and ^Z":      strings.ReplaceAll(plain, "\n", "\r\r\n") + "\x1a",
-		"UTF-16 little-endian": little(wide),
-		"UTF-16 big-endian":    big(wide),
-		"Latin-1 header":       "L\xe4nge;b;c\n2,5;-7;1200\n0,125;40;-0,03\n",
-		"semicolons, points":   strings.ReplaceAll(plain, ",", ";"),
-		"quoted commas":        `"2,5",-7,1200` + "\n" + `"0,125",40,"-0,03"`,
-		"aligned":              "  2.5    -7  1200 \n  0.125  40 -0.03\n",
-		"tabs among spaces":    "2.5  -7\t1200\n0.125\t40 -0.03\n",
-		"tabs after commas":    strings.ReplaceAll(plain, ",", ",\t"),
-		"typeset":              "2.5\u00a0,−7,1200\n0.125,40,−0.03\n",
-		"comments and blanks":  "# 1,2,3\n\n2.5,-7,1200\n , ,\n  # more\n\"\",\"\",\"\"\n0.125,40,-0.03\n\n",
-		"titles":               "sep=,\n2026 survey\nSite,12\n,Results,\na,b,c\nkg,m,-\n" + plain,
-		"header of two lines":  ",\"mass\n2026\",b,c\n0,2.5,-7,1200\n1,0.125,40,-0.03\n",
-		"header with NA":       "NA,EU,Asia\n" + plain,
-		"pandas":               ",0,1,2\n7,2.5,-7,1200\n9,0.125,40,-0.03\n",
-		"pandas with years":    "\t2024\t2025\t2026\nSt. Paul, MN\t2.5\t-7\t1200\n\t0.125\t40\t-0.03\n",
-		"pandas with units":    ",a,b,c\nunit,kg,m,s\n0,2.5,-7,1200\n1,0.125,40,-0.03\n",
-		"pandas with spaces":   " a b c\n0 2.5 -7 1200\n1 0.125 40 -0.03\n",
-		"write.csv":            `"","a","b","c"` + "\n" + `"x, ""y""",2.5,-7,1200` + "\n" + `"z",0.125,40,-0.03`,
-		"write.csv2":           `"";"a";"b";"c"` + "\n" + `"1";2,5;-7;1200` + "\n" + `"2";0,125;40;-0,03`,
-		"write.table":          `"a" "b" "c"` + "\n" + `"1" 2.5 -7 1200` + "\n" + `"2" 0.125 40 -0.03`,
-		"write.csv with years": `"","2024","2025","2026"` + "\n" + `"5",2.5,-7,1200` + "\n" + `"6",0.125,40,-0.03`,
-		"R without quotes":     "V1 V2 V3\n1 2.5 -7 1200\n2 0.125 40 -0.03\n",
-		"R with chosen rows":   "V1 V2 V3\n5 2.5 -7 1200\n8 0.125 40 -0.03\n",
-		"R with a corner":      " V1 V2 V3\n1 2.5 -7 1200\n2 0.125 40 -0.03\n",
-		"pandas, all quoted":   `"","2024","2025","2026"` + "\n" + `"0","2.5","-7","1200"` + "\n" + `"1","0.125","40","-0.03"`,
-		"from column B":        ",a,b,c\n,2.5,-7,1200\n,0.125,40,-0.03\n",
-		"one unit":             "a,b,c\n,,kg\n" + plain,
-		"centred title":        ",Results,\n" + plain,
-		"a long wrapped name":  "a,b,\"c" + strings.Repeat("\n\"\"7\"\"", 20) + "\"\n" + plain,
-		"R with tabs":          "a\tb\tc\ngene1\t2.5\t-7\t1200\ngene2\t0.125\t40\t-0.03\n",
-		"printed by pandas":    "       a   b        c\n0  2.500  -7  1200.00\n1  0.125  40    -0.03\n",
-		"printed by R":         "      a  b       c\n1 2.500 -7 1200.00\n2 0.125 40   -0.03\n",
-		"emphatic comments":    "#NOTE!\n#NVIDIA, 2026\n2.5,-7,1200\n#TODO! check\n0.125,40,-0.03\n",
-		"compressed":           gzipped(plain),
+		"plain":                   plain,
+		"other notations":         "+2.5,-7.,1.2D+03\n.125,4E1,-3e-2",
+		"CRLF and a mark":         "\ufeff" + strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":                      strings.ReplaceAll(plain, "\n", "\r"),
+		"CR CR LF and ^Z":         strings.ReplaceAll(plain, "\n", "\r\r\n") + "\x1a",
+		"UTF-16 little-endian":    little(wide),
+		"UTF-16 big-endian":       big(wide),
+		"Latin-1 header":          "L\xe4nge;b;c\n2,5;-7;1200\n0,125;40;-0,03\n",
+		"semicolons, points":      strings.ReplaceAll(plain, ",", ";"),
+		"quoted commas":           `"2,5",-7,1200` + "\n" + `"0,125",40,"-0,03"`,
+		"aligned":                 "  2.5    -7  1200 \n  0.125  40 -0.03\n",
+		"tabs among spaces":       "2.5  -7\t1200\n0.125\t40 -0.03\n",
+		"tabs after commas":       strings.ReplaceAll(plain, ",", ",\t"),
+		"typeset":                 "2.5\u00a0,−7,1200\n0.125,40,−0.03\n",
+		"comments and blanks":     "# 1,2,3\n\n2.5,-7,1200\n , ,\n  # more\n\"\",\"\",\"\"\n0.125,40,-0.03\n\n",
+		"titles":                  "sep=,\n2026 survey\nSite,12\n,Results,\na,b,c\nkg,m,-\n" + plain,
+		"header of two lines":     ",\"mass\n2026\",b,c\n0,2.5,-7,1200\n1,0.125,40,-0.03\n",
+		"header with NA":          "NA,EU,Asia\n" + plain,
+		"pandas":                  ",0,1,2\n7,2.5,-7,1200\n9,0.125,40,-0.03\n",
+		"pandas with years":       "\t2024\t2025\t2026\nSt. Paul, MN\t2.5\t-7\t1200\n\t0.125\t40\t-0.03\n",
+		"pandas with units":       ",a,b,c\nunit,kg,m,s\n0,2.5,-7,1200\n1,0.125,40,-0.03\n",
+		"pandas with spaces":      " a b c\n0 2.5 -7 1200\n1 0.125 40 -0.03\n",
+		"write.csv":               `"","a","b","c"` + "\n" + `"x, ""y""",2.5,-7,1200` + "\n" + `"z",0.125,40,-0.03`,
+		"write.csv2":              `"";"a";"b";"c"` + "\n" + `"1";2,5;-7;1200` + "\n" + `"2";0,125;40;-0,03`,
+		"write.table":             `"a" "b" "c"` + "\n" + `"1" 2.5 -7 1200` + "\n" + `"2" 0.125 40 -0.03`,
+		"write.csv with years":    `"","2024","2025","2026"` + "\n" + `"5",2.5,-7,1200` + "\n" + `"6",0.125,40,-0.03`,
+		"R without quotes":        "V1 V2 V3\n1 2.5 -7 1200\n2 0.125 40 -0.03\n",
+		"R with chosen rows":      "V1 V2 V3\n5 2.5 -7 1200\n8 0.125 40 -0.03\n",
+		"R with a corner":         " V1 V2 V3\n1 2.5 -7 1200\n2 0.125 40 -0.03\n",
+		"pandas, all quoted":      `"","2024","2025","2026"` + "\n" + `"0","2.5","-7","1200"` + "\n" + `"1","0.125","40","-0.03"`,
+		"from column B":           ",a,b,c\n,2.5,-7,1200\n,0.125,40,-0.03\n",
+		"one unit":                "a,b,c\n,,kg\n" + plain,
+		"centred title":           ",Results,\n" + plain,
+		"a long wrapped name":     "a,b,\"c" + strings.Repeat("\n\"\"7\"\"", 20) + "\"\n" + plain,
+		"R with tabs":             "a\tb\tc\ngene1\t2.5\t-7\t1200\ngene2\t0.125\t40\t-0.03\n",
+		"printed by pandas":       "       a   b        c\n0  2.500  -7  1200.00\n1  0.125  40    -0.03\n",
+		"printed by R":            "      a  b       c\n1 2.500 -7 1200.00\n2 0.125 40   -0.03\n",
+		"R, numbers as names":     `"1" "2" "3"` + "\n" + `"1" 2.5 -7 1200` + "\n" + `"2" 0.125 40 -0.03`,
+		"R, no row names":         `"id","2","3"` + "\n" + plain,
+		"R, row numbers":          "a;b;c\n1;2,5;-7;1200\n2;0,125;40;-0,03\n",
+		"row numbers, all quoted": `"a","b","c"` + "\n" + `"1.0","2.5","-7","1200"` + "\n" + `"2.0","0.125","40","-0.03"`,
+		"R, commas":               "a,b,c\nx,2.5,-7,1200\ny,0.125,40,-0.03\n",
+		"printed, chosen rows":    "      a  b       c\n5 2.500 -7 1200.00\n8 0.125 40   -0.03\n",
+		"true as a name":          "true,predicted,info\n" + plain,
+		"a year in a title":       "2026 survey\n" + plain,
+		"not Octave":              "# name: run\n# type: calibration\n" + plain,
+		"emphatic comments":       "#NOTE!\n#NVIDIA, 2026\n2.5,-7,1200\n#TODO! check\n0.125,40,-0.03\n",
+		"compressed":              gzipped(plain),
 	} {
 		t.Run(name, func(t *testing.T) { reads(t, "a.csv", text, want) })
 	}
@@ -66,21 +75,28 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 func TestTextValues(t *testing.T) {
 	inf := math.Inf(1)
 	for text, want := range map[string]*tensor.Dense{
-		"3":                      dense([]float64{3}, 1, 1),
-		"Run 3\n1\n2\n":          dense([]float64{1, 2}, 2, 1),
-		"7,10\n15,22\n":          dense([]float64{7, 10, 15, 22}, 2, 2),
-		"Edges\n\n1,2\n2,3\n":    dense([]float64{1, 2, 2, 3}, 2, 2),
-		"y,m\n2026,01\n":         dense([]float64{2026, 1}, 1, 2),
-		"1,234;5\n":              dense([]float64{1.234, 5}, 1, 2),
-		"1,234\t0,5\n":           dense([]float64{1.234, 0.5}, 1, 2),
-		"1,234\t5,678\n":         dense([]float64{1.234, 5.678}, 1, 2),
-		"My data\n1 2 3\n":       dense([]float64{1, 2, 3}, 1, 3),
-		"  My data\n0 2 3\n":     dense([]float64{0, 2, 3}, 1, 3),
-		"1.234;5.678\n":          dense([]float64{1.234, 5.678}, 1, 2),
-		"INF,-Infinity,1e999\n":  dense([]float64{inf, -inf, inf}, 1, 3),
-		"NaN,-nan\n":             dense([]float64{math.NaN(), math.NaN()}, 1, 2),
-		"1.5,2\n-3j,1e+2-1e-1i":  dense([]complex128{1.5, 2, complex(0, -3), 100 - 0.1i}, 2, 2),
-		" (1+-2j)  (inf+infj)\n": dense([]complex128{1 - 2i, complex(inf, inf)}, 1, 2),
+		"3":                                   dense([]float64{3}, 1, 1),
+		"Run 3\n1\n2\n":                       dense([]float64{1, 2}, 2, 1),
+		"7,10\n15,22\n":                       dense([]float64{7, 10, 15, 22}, 2, 2),
+		"Edges\n\n1,2\n2,3\n":                 dense([]float64{1, 2, 2, 3}, 2, 2),
+		"y,m\n2026,01\n":                      dense([]float64{2026, 1}, 1, 2),
+		"1,234;5\n":                           dense([]float64{1.234, 5}, 1, 2),
+		"1,234\t0,5\n":                        dense([]float64{1.234, 0.5}, 1, 2),
+		"1,234\t5,678\n":                      dense([]float64{1.234, 5.678}, 1, 2),
+		"My data\n1 2 3\n":                    dense([]float64{1, 2, 3}, 1, 3),
+		"  My data\n0 2 3\n":                  dense([]float64{0, 2, 3}, 1, 3),
+		"1.234;5.678\n":                       dense([]float64{1.234, 5.678}, 1, 2),
+		"INF,-Infinity,1e999\n":               dense([]float64{inf, -inf, inf}, 1, 3),
+		"-nan(ind) NAN(1)\n2 1":               dense([]float64{math.NaN(), math.NaN(), 2, 1}, 2, 2),
+		"a,b\nTrue,0.5\nfalse,2":              dense([]float64{1, 0.5, 0, 2}, 2, 2),
+		`"V1" "V2"` + "\n" + `"1" FALSE TRUE`: dense([]float64{0, 1}, 1, 2),
+		",False,True\nTrue,5,6\n":             dense([]float64{5, 6}, 1, 2),
+		`"1,5","2,5"` + "\n3,4":               dense([]float64{1.5, 2.5, 3, 4}, 2, 2),
+		`"1","2"` + "\n" + `"3","4"`:          dense([]float64{1, 2, 3, 4}, 2, 2),
+		"Site\tBerlin\n1\t2\t3\n4\t5\t6":      dense([]float64{1, 2, 3, 4, 5, 6}, 2, 3),
+		"NaN,-nan\n":                          dense([]float64{math.NaN(), math.NaN()}, 1, 2),
+		"1.5,2\n-3j,1e+2-1e-1i":               dense([]complex128{1.5, 2, complex(0, -3), 100 - 0.1i}, 2, 2),
+		" (1+-2j)  (inf+infj)\n":              dense([]complex128{1 - 2i, complex(inf, inf)}, 1, 2),
 	} {
 		reads(t, "a.txt", text, want)
 	}
@@ -133,6 +149,11 @@ func TestTextRefused(t *testing.T) {
 		",a,b\nx,NA,NA\ny,1,2\n":                `line 2, column 2: "NA" is not`,
 		"a,b\nNA,NA\n1,2\n":                     `line 2, column 1: "NA" is not`,
 		"5%,6%\n1,2\n":                          `line 1, column 1: "5%" is not`,
+		"x y\n1 1.5 3\n2 2.5 4\n":               "line 1 may be a header over row numbers",
+		"NaNQ -NaNQ\n1 2\n":                     `line 1, column 1: "NaNQ" is not`,
+		"∞,-∞\n1,2\n":                           `line 1, column 1: "∞" is not`,
+		"<NA>,<NA>\n1,2\n":                      `line 1, column 1: "<NA>" is not`,
+		"**** ****\n1 2\n":                      `line 1, column 1: "****" is not`,
 		"1,2\n#N/A,3\n":                         `line 2, column 1: "#N/A" is not`,
 		"1;2\n#NV;3\n":                          `line 2, column 1: "#NV" is not`,
 		"1;2\n#¡VALOR!;3\n":                     `line 2, column 1: "#¡VALOR!" is not`,
@@ -166,12 +187,36 @@ func TestTextRefused(t *testing.T) {
 	failsWith(t, err, "may be two numbers or one")
 }
 
+func TestWarnings(t *testing.T) {
+	long := strings.Repeat("0.5,1000000\n", 30_000)
+	for text, want := range map[string]string{
+		"a,b\n1,2\n,\n5,6\n":                 "skipped line 3, which",
+		"a\tb\n\t\n1\t2\n\t\n5\t6\n":         "skipped lines 2, 4, which",
+		long + ",\n" + long + ",\n":          "skipped line 30001, which",
+		strings.Repeat(",\n7,8\n", 12):       "17, 19, and 2 more",
+		"T,\n,\na,b\n1,2\n\n# a,b\n3,4\n,\n": "",
+		"2 2\n1.5 2\n3 4\n":                  "read line 1 as data, but it may give the size",
+		"3\n7\n8\n9\n":                       "may give the size",
+		"4 5 2\n1 5 0.5\n4 2 7\n":            "may give the size",
+		"1,2\n3,4\n5,6\n":                    "",
+		"1 2 3\n4 5 6\n7 8 9\n1 1 1\n":       "",
+		"true,false\n10,20\n":                "only it is all true and false",
+		"true,false\nTRUE,TRUE\n":            "",
+	} {
+		var got string
+		must(tensorfile.ReadFrom(strings.NewReader(text), tensorfile.Warnings(func(message string) { got += message })))
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%.40q: got %q, want %q", text, got, want)
+		}
+	}
+}
+
 func TestSkipRows(t *testing.T) {
 	const text = "# made today\nid,2025,2026\n1,2,3\n"
 	if _, err := tensorfile.ReadFrom(strings.NewReader(text)); !errors.Is(err, tensorfile.ErrHeader) {
 		t.Errorf("got %v, want ErrHeader", err)
 	}
-	for _, labelled := range []string{",2025,2026\n7,1,2\n", " 0 1\n0 1.5 2\n", "\"2025\" \"2026\"\n\"1\" 1.5 2\n"} {
+	for _, labelled := range []string{",2025,2026\n7,1,2\n", " 0 1\n0 1.5 2\n"} {
 		if _, err := tensorfile.ReadFrom(strings.NewReader(labelled)); err == nil || errors.Is(err, tensorfile.ErrHeader) {
 			t.Errorf("%q: got %v, want an error but not ErrHeader: skipping would turn labels into data", labelled, err)
 		}

@@ -12,21 +12,21 @@ func (wr *writing) writeText(w io.Writer, d *tensor.Dense, separator byte) error
 	if len(shape) > 1 {
 		width = shape[len(shape)-1]
 	}
-	spell := newSpeller(d.DType(), d.Bytes())
-	return wr.writeSpelled(w, nil, d, func(text []byte, i int) []byte {
+	format := newFormatter(d.DType(), d.Bytes())
+	return wr.writeFormatted(w, nil, d, func(text []byte, i int) []byte {
 		if (i+1)%width == 0 {
-			return append(spell(text, i), '\n')
+			return append(format(text, i), '\n')
 		}
-		return append(spell(text, i), separator)
+		return append(format(text, i), separator)
 	})
 }
 
-// writeSpelled writes text, and then what spell makes of each element of values.
-func (wr *writing) writeSpelled(w io.Writer, text []byte, values *tensor.Dense, spell speller) error {
+// writeFormatted writes text, and then what format makes of each element of values.
+func (wr *writing) writeFormatted(w io.Writer, text []byte, values *tensor.Dense, format formatter) error {
 	size := values.DType().Size()
 	wr.meter.expect(sizeOf(values))
 	for i := range values.Shape().Count() {
-		if text = spell(text, i); len(text) >= lineBuffer {
+		if text = format(text, i); len(text) >= chunkSize {
 			if _, err := w.Write(text); err != nil {
 				return err
 			}

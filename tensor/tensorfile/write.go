@@ -89,7 +89,7 @@ func (wr *writing) encode(w io.Writer, format Format, t tensor.Tensor) error {
 	case TXT:
 		return wr.writeText(w, d, ' ')
 	}
-	return fmt.Errorf("%v is not a format", format)
+	return fmt.Errorf("%v is not a format that is written", format)
 }
 
 func sizeOf(d *tensor.Dense) int64 { return int64(d.Shape().Count()) * int64(d.DType().Size()) }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/linalgd/linalgd/client"
 	"github.com/linalgd/linalgd/internal/daemontest"
 	"github.com/linalgd/linalgd/tensor"
 	"go.yaml.in/yaml/v3"
@@ -66,7 +67,7 @@ func TestBaselineOfFlags(t *testing.T) {
 func TestBaselineOfMetrics(t *testing.T) {
 	daemon := daemontest.Start(t, daemontest.Config{})
 	x, _ := tensor.Zeros(tensor.Float32)
-	if _, err := daemon.Client().Exp(t.Context(), x); err != nil { // kernel series appear on first use
+	if _, err := daemontest.Connect(t, client.New, daemon.Address).Exp(t.Context(), x); err != nil { // kernel series appear on first use
 		t.Fatal(err)
 	}
 	_, scrape := daemon.Get("/metrics")

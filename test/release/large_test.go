@@ -31,7 +31,7 @@ func TestLargeEndToEnd(t *testing.T) {
 	loaded, err := tensorfile.Read(path)
 	check(err)
 
-	c := daemontest.Start(t, daemontest.Config{Flags: []string{"--memory-limit", "5GiB"}}).Client()
+	c := daemontest.Connect(t, client.New, daemontest.Start(t, daemontest.Config{Flags: []string{"--memory-limit", "5GiB"}}).Address)
 	one, err := tensor.New([]int8{1})
 	check(err)
 	_, err = c.Add(t.Context(), loaded, one, client.Into(x))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 # Nothing is contracted into an FMA, so the source alone decides each rounding.
-OPTIONS = ["--gpu-architecture=compute_70", "--std=c++17", "--fmad=false"]
+OPTIONS = ["--gpu-architecture=compute_70", "--std=c++17", "--fmad=false", "--device-int128", "-default-device"]
 
 
 def fetch(nvrtc: ctypes.CDLL, program: ctypes.c_void_p, what: str) -> str:
@@ -25,7 +25,7 @@ def main() -> None:
     log = fetch(nvrtc, program, "ProgramLog")
     if status or log:
         sys.exit(f"{log}NVRTC status {status}")
-    lines = [line for line in fetch(nvrtc, program, "PTX").splitlines() if line.strip()]
+    lines = [line for line in fetch(nvrtc, program, "PTX").splitlines() if line.strip() and not line.startswith("\t//")]
     output.write_text("\n".join([f"// Code generated from {source.name} by make ptx. DO NOT EDIT.", *lines, ""]))
 
 

@@ -36,7 +36,7 @@ func config(t *testing.T, flags string, env ...string) daemontest.Config {
 
 func start(t *testing.T, flags string, env ...string) (*daemontest.Daemon, *client.Client) {
 	d := daemontest.Start(t, config(t, flags, env...))
-	return d, d.Client(client.WithAttempts(1))
+	return d, daemontest.Connect(t, client.New, d.Address, client.WithAttempts(1))
 }
 
 // withoutDriver hides whatever driver the host has behind an empty file.
@@ -93,7 +93,6 @@ func TestWithoutAGPU(t *testing.T) {
 	for reason, env := range map[string]string{
 		"the NVIDIA driver did not load": withoutDriver(t),
 		"no CUDA-capable device":         "TESTGPU_DEVICES=0",
-		"known-answer check of exp":      "TESTGPU_WRONG=exp_float32",
 		"cuBLAS did not load":            "LINALGD_CUBLAS=/nowhere/libcublas.so",
 	} {
 		t.Run(reason, func(t *testing.T) {
@@ -108,6 +107,18 @@ func TestWithoutAGPU(t *testing.T) {
 				t.Errorf("--devices cuda exits %d, want 1 with the reason", status)
 			}
 		})
+	}
+}
+
+func TestTheWorkOfAWrongKernelGoesToTheCPU(t *testing.T) {
+	d, c := start(t, "", fastGPU, "TESTGPU_WRONG=gemm")
+	d.AwaitLog("known-answer check of addmm")
+	expectProduct(t, c, largeSide, client.Auto, "cpu")
+	if _, err := multiply(t, c, 30, client.CUDA); !errors.Is(err, client.ErrNoDevice) {
+		t.Errorf("insisting on CUDA gives %v", err)
+	}
+	if _, err := c.Add(t.Context(), filled(t, 1, 8), filled(t, 2, 8), client.On(client.CUDA)); err != nil {
+		t.Errorf("an Add on CUDA gives %v", err)
 	}
 }
 
@@ -140,7 +151,7 @@ func TestPlacement(t *testing.T) {
 	expectProduct(t, c, largeSide, client.Auto, "cuda:0")
 
 	integers, _ := tensor.New([]int32{1, 2}, 2)
-	if _, err := c.Add(t.Context(), integers, integers, client.On(client.CUDA)); !errors.Is(err, client.ErrNoDevice) {
+	if _, err := c.Add(t.Context(), integers, integers, client.On(client.CUDA)); err != nil {
 		t.Errorf("insisting on CUDA for int32 gives %v", err)
 	}
 }
@@ -178,18 +189,19 @@ func TestOutOfGPUMemory(t *testing.T) {
 
 func TestAStickyError(t *testing.T) {
 	fault := filepath.Join(t.TempDir(), "fault")
-	d, c := start(t, "", fastGPU, "TESTGPU_FAIL_FILE="+fault)
+	d, c := start(t, "", fastGPU, "TESTGPU_FAIL_FILE="+fault, "TESTGPU_DEVICES=2")
 	expectHealth := func(status int, healthy float64) {
 		t.Helper()
 		if got, _ := d.Get("/healthz"); got != status {
 			t.Errorf("/healthz is %d, want %d", got, status)
 		}
 		expectMetric(t, d, healthy, "linalgd_device_healthy", onGPU)
+		expectMetric(t, d, healthy, "linalgd_device_healthy", `device="cuda:1"`)
 	}
 	expectHealth(http.StatusOK, 1)
 	daemontest.WriteFile(t, fault, nil)
 	expectProduct(t, c, largeSide, client.Auto, "cpu")
-	expectMetric(t, d, 1, "linalgd_device_fallbacks_total", onGPU)
+	expectMetric(t, d, 1, "linalgd_device_fallbacks_total")
 	expectHealth(http.StatusServiceUnavailable, 0)
 	if status := d.Stop(); status != 0 {
 		t.Errorf("the exit status is %d", status)

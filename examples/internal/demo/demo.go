@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/linalgd/linalgd/client"
-	"github.com/linalgd/linalgd/internal/embedded"
+	"github.com/linalgd/linalgd/server/embedded"
 	"github.com/linalgd/linalgd/tensor"
 	"github.com/linalgd/linalgd/tensor/tensorfile"
 )

@@ -320,6 +320,182 @@ func (Condition) EnumDescriptor() ([]byte, []int) {
 	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{3}
 }
 
+type Function int32
+
+const (
+	Function_FUNCTION_UNSPECIFIED   Function = 0
+	Function_FUNCTION_ADD           Function = 1
+	Function_FUNCTION_SUBTRACT      Function = 2
+	Function_FUNCTION_EXP           Function = 3
+	Function_FUNCTION_CAST          Function = 4
+	Function_FUNCTION_MULTIPLY      Function = 5
+	Function_FUNCTION_MAXIMUM       Function = 6
+	Function_FUNCTION_MINIMUM       Function = 7
+	Function_FUNCTION_DIVIDE        Function = 8
+	Function_FUNCTION_NEGATIVE      Function = 9
+	Function_FUNCTION_ABS           Function = 10
+	Function_FUNCTION_SQRT          Function = 11
+	Function_FUNCTION_LOG           Function = 12
+	Function_FUNCTION_TANH          Function = 13
+	Function_FUNCTION_SIGMOID       Function = 14
+	Function_FUNCTION_ERF           Function = 15
+	Function_FUNCTION_POW           Function = 16
+	Function_FUNCTION_EQUAL         Function = 17
+	Function_FUNCTION_NOT_EQUAL     Function = 18
+	Function_FUNCTION_LESS          Function = 19
+	Function_FUNCTION_LESS_EQUAL    Function = 20
+	Function_FUNCTION_GREATER       Function = 21
+	Function_FUNCTION_GREATER_EQUAL Function = 22
+	Function_FUNCTION_LOGICAL_AND   Function = 23
+	Function_FUNCTION_LOGICAL_OR    Function = 24
+	Function_FUNCTION_LOGICAL_NOT   Function = 25
+	Function_FUNCTION_WHERE         Function = 26
+)
+
+// Enum value maps for Function.
+var (
+	Function_name = map[int32]string{
+		0:  "FUNCTION_UNSPECIFIED",
+		1:  "FUNCTION_ADD",
+		2:  "FUNCTION_SUBTRACT",
+		3:  "FUNCTION_EXP",
+		4:  "FUNCTION_CAST",
+		5:  "FUNCTION_MULTIPLY",
+		6:  "FUNCTION_MAXIMUM",
+		7:  "FUNCTION_MINIMUM",
+		8:  "FUNCTION_DIVIDE",
+		9:  "FUNCTION_NEGATIVE",
+		10: "FUNCTION_ABS",
+		11: "FUNCTION_SQRT",
+		12: "FUNCTION_LOG",
+		13: "FUNCTION_TANH",
+		14: "FUNCTION_SIGMOID",
+		15: "FUNCTION_ERF",
+		16: "FUNCTION_POW",
+		17: "FUNCTION_EQUAL",
+		18: "FUNCTION_NOT_EQUAL",
+		19: "FUNCTION_LESS",
+		20: "FUNCTION_LESS_EQUAL",
+		21: "FUNCTION_GREATER",
+		22: "FUNCTION_GREATER_EQUAL",
+		23: "FUNCTION_LOGICAL_AND",
+		24: "FUNCTION_LOGICAL_OR",
+		25: "FUNCTION_LOGICAL_NOT",
+		26: "FUNCTION_WHERE",
+	}
+	Function_value = map[string]int32{
+		"FUNCTION_UNSPECIFIED":   0,
+		"FUNCTION_ADD":           1,
+		"FUNCTION_SUBTRACT":      2,
+		"FUNCTION_EXP":           3,
+		"FUNCTION_CAST":          4,
+		"FUNCTION_MULTIPLY":      5,
+		"FUNCTION_MAXIMUM":       6,
+		"FUNCTION_MINIMUM":       7,
+		"FUNCTION_DIVIDE":        8,
+		"FUNCTION_NEGATIVE":      9,
+		"FUNCTION_ABS":           10,
+		"FUNCTION_SQRT":          11,
+		"FUNCTION_LOG":           12,
+		"FUNCTION_TANH":          13,
+		"FUNCTION_SIGMOID":       14,
+		"FUNCTION_ERF":           15,
+		"FUNCTION_POW":           16,
+		"FUNCTION_EQUAL":         17,
+		"FUNCTION_NOT_EQUAL":     18,
+		"FUNCTION_LESS":          19,
+		"FUNCTION_LESS_EQUAL":    20,
+		"FUNCTION_GREATER":       21,
+		"FUNCTION_GREATER_EQUAL": 22,
+		"FUNCTION_LOGICAL_AND":   23,
+		"FUNCTION_LOGICAL_OR":    24,
+		"FUNCTION_LOGICAL_NOT":   25,
+		"FUNCTION_WHERE":         26,
+	}
+)
+
+func (x Function) Enum() *Function {
+	p := new(Function)
+	*p = x
+	return p
+}
+
+func (x Function) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Function) Descriptor() protoreflect.EnumDescriptor {
+	return file_linalg_v1_linalg_proto_enumTypes[4].Descriptor()
+}
+
+func (Function) Type() protoreflect.EnumType {
+	return &file_linalg_v1_linalg_proto_enumTypes[4]
+}
+
+func (x Function) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Function.Descriptor instead.
+func (Function) EnumDescriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{4}
+}
+
+type Reducer int32
+
+const (
+	Reducer_REDUCER_UNSPECIFIED Reducer = 0
+	Reducer_REDUCER_SUM         Reducer = 1
+	Reducer_REDUCER_MEAN        Reducer = 2
+	Reducer_REDUCER_MAX         Reducer = 3
+	Reducer_REDUCER_MIN         Reducer = 4
+)
+
+// Enum value maps for Reducer.
+var (
+	Reducer_name = map[int32]string{
+		0: "REDUCER_UNSPECIFIED",
+		1: "REDUCER_SUM",
+		2: "REDUCER_MEAN",
+		3: "REDUCER_MAX",
+		4: "REDUCER_MIN",
+	}
+	Reducer_value = map[string]int32{
+		"REDUCER_UNSPECIFIED": 0,
+		"REDUCER_SUM":         1,
+		"REDUCER_MEAN":        2,
+		"REDUCER_MAX":         3,
+		"REDUCER_MIN":         4,
+	}
+)
+
+func (x Reducer) Enum() *Reducer {
+	p := new(Reducer)
+	*p = x
+	return p
+}
+
+func (x Reducer) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Reducer) Descriptor() protoreflect.EnumDescriptor {
+	return file_linalg_v1_linalg_proto_enumTypes[5].Descriptor()
+}
+
+func (Reducer) Type() protoreflect.EnumType {
+	return &file_linalg_v1_linalg_proto_enumTypes[5]
+}
+
+func (x Reducer) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Reducer.Descriptor instead.
+func (Reducer) EnumDescriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{5}
+}
+
 type AddMMRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Header        *AddMM                 `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
@@ -784,7 +960,10 @@ func (*Response_Ready) isResponse_Message() {}
 type Ready struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The digests that this replica lacks.
-	Missing       [][]byte `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty"`
+	Missing [][]byte `protobuf:"bytes,1,rep,name=missing,proto3" json:"missing,omitempty"`
+	// For each of them, the bytes at its start that the replica kept from an interrupted
+	// upload, and that must not be sent. Empty if all are 0, or no tensor is `resumable`.
+	Offsets       []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +1005,13 @@ func (x *Ready) GetMissing() [][]byte {
 	return nil
 }
 
+func (x *Ready) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
 type ResultHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Dense results are row-major. If they take at most 64 KiB together, all have
@@ -840,7 +1026,9 @@ type ResultHeader struct {
 	// From then until a device took the batch.
 	QueueNanos uint64 `protobuf:"varint,5,opt,name=queue_nanos,json=queueNanos,proto3" json:"queue_nanos,omitempty"`
 	// In kernels that worked on this call.
-	ComputeNanos  uint64 `protobuf:"varint,6,opt,name=compute_nanos,json=computeNanos,proto3" json:"compute_nanos,omitempty"`
+	ComputeNanos uint64 `protobuf:"varint,6,opt,name=compute_nanos,json=computeNanos,proto3" json:"compute_nanos,omitempty"`
+	// The rounds that a loop ran.
+	Rounds        uint64 `protobuf:"varint,7,opt,name=rounds,proto3" json:"rounds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -917,6 +1105,13 @@ func (x *ResultHeader) GetComputeNanos() uint64 {
 	return 0
 }
 
+func (x *ResultHeader) GetRounds() uint64 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
 // A tensor's description, and where its little-endian bytes are. With no
 // source set, they are streamed in chunks.
 type Tensor struct {
@@ -932,7 +1127,9 @@ type Tensor struct {
 	//	*Tensor_Data
 	//	*Tensor_Digest
 	//	*Tensor_Name
-	Source        isTensor_Source `protobuf_oneof:"source"`
+	Source isTensor_Source `protobuf_oneof:"source"`
+	// With a digest: the client heeds the `offsets` of Ready, for all of the call's tensors.
+	Resumable     bool `protobuf:"varint,15,opt,name=resumable,proto3" json:"resumable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1029,6 +1226,13 @@ func (x *Tensor) GetName() string {
 	return ""
 }
 
+func (x *Tensor) GetResumable() bool {
+	if x != nil {
+		return x.Resumable
+	}
+	return false
+}
+
 type isTensor_Source interface {
 	isTensor_Source()
 }
@@ -1065,7 +1269,8 @@ type Operand struct {
 	//	*Operand_Step
 	//	*Operand_StepValues
 	Source isOperand_Source `protobuf_oneof:"source"`
-	// Read a dense operand with its axes reversed. Nothing is copied.
+	// Read the operand with its axes reversed. Nothing is copied. Only AddMM takes
+	// the transpose of a sparse one.
 	Transpose     bool `protobuf:"varint,5,opt,name=transpose,proto3" json:"transpose,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1674,19 +1879,638 @@ func (*Where_IntValue) isWhere_Value() {}
 
 func (*Where_UintValue) isWhere_Value() {}
 
+// A function applied element by element. The operands broadcast as in NumPy.
+type Map struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Function Function               `protobuf:"varint,1,opt,name=function,proto3,enum=linalg.v1.Function" json:"function,omitempty"`
+	Operands []*Operand             `protobuf:"bytes,2,rep,name=operands,proto3" json:"operands,omitempty"`
+	// The result's type, for FUNCTION_CAST.
+	To            Dtype `protobuf:"varint,3,opt,name=to,proto3,enum=linalg.v1.Dtype" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Map) Reset() {
+	*x = Map{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Map) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Map) ProtoMessage() {}
+
+func (x *Map) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Map.ProtoReflect.Descriptor instead.
+func (*Map) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Map) GetFunction() Function {
+	if x != nil {
+		return x.Function
+	}
+	return Function_FUNCTION_UNSPECIFIED
+}
+
+func (x *Map) GetOperands() []*Operand {
+	if x != nil {
+		return x.Operands
+	}
+	return nil
+}
+
+func (x *Map) GetTo() Dtype {
+	if x != nil {
+		return x.To
+	}
+	return Dtype_DTYPE_UNSPECIFIED
+}
+
+// The elements of each slice along some axes, combined into one.
+type Reduce struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	X       *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	Reducer Reducer                `protobuf:"varint,2,opt,name=reducer,proto3,enum=linalg.v1.Reducer" json:"reducer,omitempty"`
+	// Negative axes count from the end; none means all.
+	Axes          []int32 `protobuf:"varint,3,rep,packed,name=axes,proto3" json:"axes,omitempty"`
+	KeepDims      bool    `protobuf:"varint,4,opt,name=keep_dims,json=keepDims,proto3" json:"keep_dims,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reduce) Reset() {
+	*x = Reduce{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reduce) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reduce) ProtoMessage() {}
+
+func (x *Reduce) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reduce.ProtoReflect.Descriptor instead.
+func (*Reduce) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Reduce) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Reduce) GetReducer() Reducer {
+	if x != nil {
+		return x.Reducer
+	}
+	return Reducer_REDUCER_UNSPECIFIED
+}
+
+func (x *Reduce) GetAxes() []int32 {
+	if x != nil {
+		return x.Axes
+	}
+	return nil
+}
+
+func (x *Reduce) GetKeepDims() bool {
+	if x != nil {
+		return x.KeepDims
+	}
+	return false
+}
+
+// An IndexReduce that chooses only where a mask is true.
+type IndexReduceAmong struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reduce *IndexReduce           `protobuf:"bytes,1,opt,name=reduce,proto3" json:"reduce,omitempty"`
+	// Bools that broadcast to x.
+	Mask          *Operand `protobuf:"bytes,2,opt,name=mask,proto3" json:"mask,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexReduceAmong) Reset() {
+	*x = IndexReduceAmong{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexReduceAmong) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexReduceAmong) ProtoMessage() {}
+
+func (x *IndexReduceAmong) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexReduceAmong.ProtoReflect.Descriptor instead.
+func (*IndexReduceAmong) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *IndexReduceAmong) GetReduce() *IndexReduce {
+	if x != nil {
+		return x.Reduce
+	}
+	return nil
+}
+
+func (x *IndexReduceAmong) GetMask() *Operand {
+	if x != nil {
+		return x.Mask
+	}
+	return nil
+}
+
+// exp(x) over its sum, in each slice along an axis.
+type Softmax struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	X     *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	// Default −1.
+	Axis          *int32 `protobuf:"varint,2,opt,name=axis,proto3,oneof" json:"axis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Softmax) Reset() {
+	*x = Softmax{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Softmax) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Softmax) ProtoMessage() {}
+
+func (x *Softmax) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Softmax.ProtoReflect.Descriptor instead.
+func (*Softmax) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Softmax) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Softmax) GetAxis() int32 {
+	if x != nil && x.Axis != nil {
+		return *x.Axis
+	}
+	return 0
+}
+
+// The elements of x, in row-major order, under another shape.
+type Reshape struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	X     *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	// One length may be −1, for whatever the others leave.
+	Shape         []int64 `protobuf:"varint,2,rep,packed,name=shape,proto3" json:"shape,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reshape) Reset() {
+	*x = Reshape{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reshape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reshape) ProtoMessage() {}
+
+func (x *Reshape) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reshape.ProtoReflect.Descriptor instead.
+func (*Reshape) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Reshape) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Reshape) GetShape() []int64 {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+// x with its axes in another order.
+type Permute struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	X             *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	Axes          []int32                `protobuf:"varint,2,rep,packed,name=axes,proto3" json:"axes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Permute) Reset() {
+	*x = Permute{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Permute) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Permute) ProtoMessage() {}
+
+func (x *Permute) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Permute.ProtoReflect.Descriptor instead.
+func (*Permute) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Permute) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Permute) GetAxes() []int32 {
+	if x != nil {
+		return x.Axes
+	}
+	return nil
+}
+
+// Python's x[start:stop:step] along an axis, with the same defaults.
+type Slice struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	X             *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	Axis          int32                  `protobuf:"varint,2,opt,name=axis,proto3" json:"axis,omitempty"`
+	Start         *int64                 `protobuf:"varint,3,opt,name=start,proto3,oneof" json:"start,omitempty"`
+	Stop          *int64                 `protobuf:"varint,4,opt,name=stop,proto3,oneof" json:"stop,omitempty"`
+	Step          *int64                 `protobuf:"varint,5,opt,name=step,proto3,oneof" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Slice) Reset() {
+	*x = Slice{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Slice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Slice) ProtoMessage() {}
+
+func (x *Slice) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Slice.ProtoReflect.Descriptor instead.
+func (*Slice) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Slice) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Slice) GetAxis() int32 {
+	if x != nil {
+		return x.Axis
+	}
+	return 0
+}
+
+func (x *Slice) GetStart() int64 {
+	if x != nil && x.Start != nil {
+		return *x.Start
+	}
+	return 0
+}
+
+func (x *Slice) GetStop() int64 {
+	if x != nil && x.Stop != nil {
+		return *x.Stop
+	}
+	return 0
+}
+
+func (x *Slice) GetStep() int64 {
+	if x != nil && x.Step != nil {
+		return *x.Step
+	}
+	return 0
+}
+
+// From 1 to 256 operands, joined along an axis.
+type Concat struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Operands      []*Operand             `protobuf:"bytes,1,rep,name=operands,proto3" json:"operands,omitempty"`
+	Axis          int32                  `protobuf:"varint,2,opt,name=axis,proto3" json:"axis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Concat) Reset() {
+	*x = Concat{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Concat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Concat) ProtoMessage() {}
+
+func (x *Concat) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Concat.ProtoReflect.Descriptor instead.
+func (*Concat) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Concat) GetOperands() []*Operand {
+	if x != nil {
+		return x.Operands
+	}
+	return nil
+}
+
+func (x *Concat) GetAxis() int32 {
+	if x != nil {
+		return x.Axis
+	}
+	return 0
+}
+
+// The slices of x along an axis at some indices.
+type Take struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	X     *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	// int32 or int64, of any shape.
+	Indices *Operand `protobuf:"bytes,2,opt,name=indices,proto3" json:"indices,omitempty"`
+	// One element, for the indices that are out of range. Without it they fail the call.
+	Fill          *Operand `protobuf:"bytes,3,opt,name=fill,proto3" json:"fill,omitempty"`
+	Axis          int32    `protobuf:"varint,4,opt,name=axis,proto3" json:"axis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Take) Reset() {
+	*x = Take{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Take) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Take) ProtoMessage() {}
+
+func (x *Take) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Take.ProtoReflect.Descriptor instead.
+func (*Take) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Take) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *Take) GetIndices() *Operand {
+	if x != nil {
+		return x.Indices
+	}
+	return nil
+}
+
+func (x *Take) GetFill() *Operand {
+	if x != nil {
+		return x.Fill
+	}
+	return nil
+}
+
+func (x *Take) GetAxis() int32 {
+	if x != nil {
+		return x.Axis
+	}
+	return 0
+}
+
+// A copy of x with each slice of values added at its index along an axis.
+type IndexAdd struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	X             *Operand               `protobuf:"bytes,1,opt,name=x,proto3" json:"x,omitempty"`
+	Indices       *Operand               `protobuf:"bytes,2,opt,name=indices,proto3" json:"indices,omitempty"`
+	Values        *Operand               `protobuf:"bytes,3,opt,name=values,proto3" json:"values,omitempty"`
+	Axis          int32                  `protobuf:"varint,4,opt,name=axis,proto3" json:"axis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IndexAdd) Reset() {
+	*x = IndexAdd{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IndexAdd) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IndexAdd) ProtoMessage() {}
+
+func (x *IndexAdd) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IndexAdd.ProtoReflect.Descriptor instead.
+func (*IndexAdd) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *IndexAdd) GetX() *Operand {
+	if x != nil {
+		return x.X
+	}
+	return nil
+}
+
+func (x *IndexAdd) GetIndices() *Operand {
+	if x != nil {
+		return x.Indices
+	}
+	return nil
+}
+
+func (x *IndexAdd) GetValues() *Operand {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *IndexAdd) GetAxis() int32 {
+	if x != nil {
+		return x.Axis
+	}
+	return 0
+}
+
 type Chain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From 1 to 256.
 	Steps []*Step `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
 	// What to return, in order: each sets `step` or `step_values`.
-	Results       []*Operand `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	Results []*Operand `protobuf:"bytes,2,rep,name=results,proto3" json:"results,omitempty"`
+	// Repeat needs it and Run refuses it, since a replica of the first release would ignore it.
+	Loop          *Loop `protobuf:"bytes,3,opt,name=loop,proto3" json:"loop,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_linalg_v1_linalg_proto_msgTypes[17]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +2522,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_linalg_v1_linalg_proto_msgTypes[17]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +2535,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{17}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Chain) GetSteps() []*Step {
@@ -1728,6 +2552,130 @@ func (x *Chain) GetResults() []*Operand {
 	return nil
 }
 
+func (x *Chain) GetLoop() *Loop {
+	if x != nil {
+		return x.Loop
+	}
+	return nil
+}
+
+// Runs a chain's steps many times. The results are the last round's.
+type Loop struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The most rounds; at least 1.
+	Rounds int64 `protobuf:"varint,1,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	// They all change together, after a round's last step.
+	Carries []*Carry `protobuf:"bytes,2,rep,name=carries,proto3" json:"carries,omitempty"`
+	// Optional: a step's bool of one element. The round in which it is true is the last.
+	Until         *Operand `protobuf:"bytes,3,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Loop) Reset() {
+	*x = Loop{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Loop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Loop) ProtoMessage() {}
+
+func (x *Loop) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Loop.ProtoReflect.Descriptor instead.
+func (*Loop) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *Loop) GetRounds() int64 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+func (x *Loop) GetCarries() []*Carry {
+	if x != nil {
+		return x.Carries
+	}
+	return nil
+}
+
+func (x *Loop) GetUntil() *Operand {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+// Gives an input a step's result, of the same type and shape, in the next round.
+type Carry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Input         uint32                 `protobuf:"varint,1,opt,name=input,proto3" json:"input,omitempty"`
+	Next          *Operand               `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Carry) Reset() {
+	*x = Carry{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Carry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Carry) ProtoMessage() {}
+
+func (x *Carry) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Carry.ProtoReflect.Descriptor instead.
+func (*Carry) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Carry) GetInput() uint32 {
+	if x != nil {
+		return x.Input
+	}
+	return 0
+}
+
+func (x *Carry) GetNext() *Operand {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
 type Step struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Operation:
@@ -1737,6 +2685,16 @@ type Step struct {
 	//	*Step_Subtract
 	//	*Step_Exp
 	//	*Step_IndexReduce
+	//	*Step_Map
+	//	*Step_Reduce
+	//	*Step_IndexReduceAmong
+	//	*Step_Softmax
+	//	*Step_Reshape
+	//	*Step_Permute
+	//	*Step_Slice
+	//	*Step_Concat
+	//	*Step_Take
+	//	*Step_IndexAdd
 	Operation     isStep_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1744,7 +2702,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_linalg_v1_linalg_proto_msgTypes[18]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1756,7 +2714,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_linalg_v1_linalg_proto_msgTypes[18]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1769,7 +2727,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{18}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Step) GetOperation() isStep_Operation {
@@ -1824,6 +2782,96 @@ func (x *Step) GetIndexReduce() *IndexReduce {
 	return nil
 }
 
+func (x *Step) GetMap() *Map {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Map); ok {
+			return x.Map
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetReduce() *Reduce {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Reduce); ok {
+			return x.Reduce
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetIndexReduceAmong() *IndexReduceAmong {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_IndexReduceAmong); ok {
+			return x.IndexReduceAmong
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetSoftmax() *Softmax {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Softmax); ok {
+			return x.Softmax
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetReshape() *Reshape {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Reshape); ok {
+			return x.Reshape
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetPermute() *Permute {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Permute); ok {
+			return x.Permute
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetSlice() *Slice {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Slice); ok {
+			return x.Slice
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetConcat() *Concat {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Concat); ok {
+			return x.Concat
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetTake() *Take {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_Take); ok {
+			return x.Take
+		}
+	}
+	return nil
+}
+
+func (x *Step) GetIndexAdd() *IndexAdd {
+	if x != nil {
+		if x, ok := x.Operation.(*Step_IndexAdd); ok {
+			return x.IndexAdd
+		}
+	}
+	return nil
+}
+
 type isStep_Operation interface {
 	isStep_Operation()
 }
@@ -1848,6 +2896,46 @@ type Step_IndexReduce struct {
 	IndexReduce *IndexReduce `protobuf:"bytes,5,opt,name=index_reduce,json=indexReduce,proto3,oneof"`
 }
 
+type Step_Map struct {
+	Map *Map `protobuf:"bytes,6,opt,name=map,proto3,oneof"`
+}
+
+type Step_Reduce struct {
+	Reduce *Reduce `protobuf:"bytes,7,opt,name=reduce,proto3,oneof"`
+}
+
+type Step_IndexReduceAmong struct {
+	IndexReduceAmong *IndexReduceAmong `protobuf:"bytes,8,opt,name=index_reduce_among,json=indexReduceAmong,proto3,oneof"`
+}
+
+type Step_Softmax struct {
+	Softmax *Softmax `protobuf:"bytes,9,opt,name=softmax,proto3,oneof"`
+}
+
+type Step_Reshape struct {
+	Reshape *Reshape `protobuf:"bytes,10,opt,name=reshape,proto3,oneof"`
+}
+
+type Step_Permute struct {
+	Permute *Permute `protobuf:"bytes,11,opt,name=permute,proto3,oneof"`
+}
+
+type Step_Slice struct {
+	Slice *Slice `protobuf:"bytes,12,opt,name=slice,proto3,oneof"`
+}
+
+type Step_Concat struct {
+	Concat *Concat `protobuf:"bytes,13,opt,name=concat,proto3,oneof"`
+}
+
+type Step_Take struct {
+	Take *Take `protobuf:"bytes,14,opt,name=take,proto3,oneof"`
+}
+
+type Step_IndexAdd struct {
+	IndexAdd *IndexAdd `protobuf:"bytes,15,opt,name=index_add,json=indexAdd,proto3,oneof"`
+}
+
 func (*Step_Addmm) isStep_Operation() {}
 
 func (*Step_Add) isStep_Operation() {}
@@ -1858,6 +2946,213 @@ func (*Step_Exp) isStep_Operation() {}
 
 func (*Step_IndexReduce) isStep_Operation() {}
 
+func (*Step_Map) isStep_Operation() {}
+
+func (*Step_Reduce) isStep_Operation() {}
+
+func (*Step_IndexReduceAmong) isStep_Operation() {}
+
+func (*Step_Softmax) isStep_Operation() {}
+
+func (*Step_Reshape) isStep_Operation() {}
+
+func (*Step_Permute) isStep_Operation() {}
+
+func (*Step_Slice) isStep_Operation() {}
+
+func (*Step_Concat) isStep_Operation() {}
+
+func (*Step_Take) isStep_Operation() {}
+
+func (*Step_IndexAdd) isStep_Operation() {}
+
+type ExplainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For people: its form may change.
+	Text          string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExplainResponse) Reset() {
+	*x = ExplainResponse{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExplainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExplainResponse) ProtoMessage() {}
+
+func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
+func (*ExplainResponse) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ExplainResponse) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type WarmRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its `digest`.
+	Header        *Tensor `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Chunk         []byte  `protobuf:"bytes,2,opt,name=chunk,proto3" json:"chunk,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WarmRequest) Reset() {
+	*x = WarmRequest{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WarmRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WarmRequest) ProtoMessage() {}
+
+func (x *WarmRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WarmRequest.ProtoReflect.Descriptor instead.
+func (*WarmRequest) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *WarmRequest) GetHeader() *Tensor {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
+func (x *WarmRequest) GetChunk() []byte {
+	if x != nil {
+		return x.Chunk
+	}
+	return nil
+}
+
+type DropRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digests       [][]byte               `protobuf:"bytes,1,rep,name=digests,proto3" json:"digests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropRequest) Reset() {
+	*x = DropRequest{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropRequest) ProtoMessage() {}
+
+func (x *DropRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropRequest.ProtoReflect.Descriptor instead.
+func (*DropRequest) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *DropRequest) GetDigests() [][]byte {
+	if x != nil {
+		return x.Digests
+	}
+	return nil
+}
+
+type DropResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many of them the replica had.
+	Dropped       int32 `protobuf:"varint,1,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropResponse) Reset() {
+	*x = DropResponse{}
+	mi := &file_linalg_v1_linalg_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropResponse) ProtoMessage() {}
+
+func (x *DropResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_linalg_v1_linalg_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropResponse.ProtoReflect.Descriptor instead.
+func (*DropResponse) Descriptor() ([]byte, []int) {
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *DropResponse) GetDropped() int32 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
 type InfoRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1866,7 +3161,7 @@ type InfoRequest struct {
 
 func (x *InfoRequest) Reset() {
 	*x = InfoRequest{}
-	mi := &file_linalg_v1_linalg_proto_msgTypes[19]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1878,7 +3173,7 @@ func (x *InfoRequest) String() string {
 func (*InfoRequest) ProtoMessage() {}
 
 func (x *InfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_linalg_v1_linalg_proto_msgTypes[19]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1891,7 +3186,7 @@ func (x *InfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InfoRequest.ProtoReflect.Descriptor instead.
 func (*InfoRequest) Descriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{19}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{35}
 }
 
 type InfoResponse struct {
@@ -1906,14 +3201,17 @@ type InfoResponse struct {
 	// The most `data` that one request may hold.
 	MaxInlineBytes int64 `protobuf:"varint,5,opt,name=max_inline_bytes,json=maxInlineBytes,proto3" json:"max_inline_bytes,omitempty"`
 	// The most steps in a chain.
-	MaxSteps      int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
+	MaxSteps int32 `protobuf:"varint,6,opt,name=max_steps,json=maxSteps,proto3" json:"max_steps,omitempty"`
+	// What the replica can do, such as "addmm" or "reduce_sum". The first release
+	// leaves it empty, and has the five operations with methods of their own.
+	Capabilities  []string `protobuf:"bytes,7,rep,name=capabilities,proto3" json:"capabilities,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InfoResponse) Reset() {
 	*x = InfoResponse{}
-	mi := &file_linalg_v1_linalg_proto_msgTypes[20]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1925,7 +3223,7 @@ func (x *InfoResponse) String() string {
 func (*InfoResponse) ProtoMessage() {}
 
 func (x *InfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_linalg_v1_linalg_proto_msgTypes[20]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1938,7 +3236,7 @@ func (x *InfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InfoResponse.ProtoReflect.Descriptor instead.
 func (*InfoResponse) Descriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{20}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *InfoResponse) GetVersion() string {
@@ -1983,6 +3281,13 @@ func (x *InfoResponse) GetMaxSteps() int32 {
 	return 0
 }
 
+func (x *InfoResponse) GetCapabilities() []string {
+	if x != nil {
+		return x.Capabilities
+	}
+	return nil
+}
+
 type Device struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "cpu" or "cuda:0".
@@ -2001,7 +3306,7 @@ type Device struct {
 
 func (x *Device) Reset() {
 	*x = Device{}
-	mi := &file_linalg_v1_linalg_proto_msgTypes[21]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2013,7 +3318,7 @@ func (x *Device) String() string {
 func (*Device) ProtoMessage() {}
 
 func (x *Device) ProtoReflect() protoreflect.Message {
-	mi := &file_linalg_v1_linalg_proto_msgTypes[21]
+	mi := &file_linalg_v1_linalg_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2026,7 +3331,7 @@ func (x *Device) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Device.ProtoReflect.Descriptor instead.
 func (*Device) Descriptor() ([]byte, []int) {
-	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{21}
+	return file_linalg_v1_linalg_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Device) GetName() string {
@@ -2100,9 +3405,10 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\x06header\x18\x01 \x01(\v2\x17.linalg.v1.ResultHeaderH\x00R\x06header\x12\x16\n" +
 	"\x05chunk\x18\x02 \x01(\fH\x00R\x05chunk\x12(\n" +
 	"\x05ready\x18\x03 \x01(\v2\x10.linalg.v1.ReadyH\x00R\x05readyB\t\n" +
-	"\amessage\"!\n" +
+	"\amessage\";\n" +
 	"\x05Ready\x12\x18\n" +
-	"\amissing\x18\x01 \x03(\fR\amissing\"\xdd\x01\n" +
+	"\amissing\x18\x01 \x03(\fR\amissing\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\"\xf5\x01\n" +
 	"\fResultHeader\x12+\n" +
 	"\aresults\x18\x01 \x03(\v2\x11.linalg.v1.TensorR\aresults\x12\x16\n" +
 	"\x06device\x18\x02 \x01(\tR\x06device\x12\x1d\n" +
@@ -2111,7 +3417,8 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\rreceive_nanos\x18\x04 \x01(\x04R\freceiveNanos\x12\x1f\n" +
 	"\vqueue_nanos\x18\x05 \x01(\x04R\n" +
 	"queueNanos\x12#\n" +
-	"\rcompute_nanos\x18\x06 \x01(\x04R\fcomputeNanos\"\xdb\x01\n" +
+	"\rcompute_nanos\x18\x06 \x01(\x04R\fcomputeNanos\x12\x16\n" +
+	"\x06rounds\x18\a \x01(\x04R\x06rounds\"\xf9\x01\n" +
 	"\x06Tensor\x12&\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x10.linalg.v1.DtypeR\x05dtype\x12\x14\n" +
 	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12)\n" +
@@ -2119,7 +3426,8 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\aentries\x18\x04 \x01(\x03R\aentries\x12\x14\n" +
 	"\x04data\x18\x05 \x01(\fH\x00R\x04data\x12\x18\n" +
 	"\x06digest\x18\x06 \x01(\fH\x00R\x06digest\x12\x14\n" +
-	"\x04name\x18\a \x01(\tH\x00R\x04nameB\b\n" +
+	"\x04name\x18\a \x01(\tH\x00R\x04name\x12\x1c\n" +
+	"\tresumable\x18\x0f \x01(\bR\tresumableB\b\n" +
 	"\x06source\"\xaf\x01\n" +
 	"\aOperand\x12+\n" +
 	"\x06tensor\x18\x01 \x01(\v2\x11.linalg.v1.TensorH\x00R\x06tensor\x12\x16\n" +
@@ -2169,25 +3477,98 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"uint_value\x18\x04 \x01(\x04H\x00R\tuintValue\x12\x15\n" +
 	"\x03eps\x18\x05 \x01(\x01H\x01R\x03eps\x88\x01\x01B\a\n" +
 	"\x05valueB\x06\n" +
-	"\x04_eps\"\\\n" +
+	"\x04_eps\"\x88\x01\n" +
+	"\x03Map\x12/\n" +
+	"\bfunction\x18\x01 \x01(\x0e2\x13.linalg.v1.FunctionR\bfunction\x12.\n" +
+	"\boperands\x18\x02 \x03(\v2\x12.linalg.v1.OperandR\boperands\x12 \n" +
+	"\x02to\x18\x03 \x01(\x0e2\x10.linalg.v1.DtypeR\x02to\"\x89\x01\n" +
+	"\x06Reduce\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12,\n" +
+	"\areducer\x18\x02 \x01(\x0e2\x12.linalg.v1.ReducerR\areducer\x12\x12\n" +
+	"\x04axes\x18\x03 \x03(\x05R\x04axes\x12\x1b\n" +
+	"\tkeep_dims\x18\x04 \x01(\bR\bkeepDims\"j\n" +
+	"\x10IndexReduceAmong\x12.\n" +
+	"\x06reduce\x18\x01 \x01(\v2\x16.linalg.v1.IndexReduceR\x06reduce\x12&\n" +
+	"\x04mask\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\x04mask\"M\n" +
+	"\aSoftmax\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12\x17\n" +
+	"\x04axis\x18\x02 \x01(\x05H\x00R\x04axis\x88\x01\x01B\a\n" +
+	"\x05_axis\"A\n" +
+	"\aReshape\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12\x14\n" +
+	"\x05shape\x18\x02 \x03(\x03R\x05shape\"?\n" +
+	"\aPermute\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12\x12\n" +
+	"\x04axes\x18\x02 \x03(\x05R\x04axes\"\xa6\x01\n" +
+	"\x05Slice\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12\x12\n" +
+	"\x04axis\x18\x02 \x01(\x05R\x04axis\x12\x19\n" +
+	"\x05start\x18\x03 \x01(\x03H\x00R\x05start\x88\x01\x01\x12\x17\n" +
+	"\x04stop\x18\x04 \x01(\x03H\x01R\x04stop\x88\x01\x01\x12\x17\n" +
+	"\x04step\x18\x05 \x01(\x03H\x02R\x04step\x88\x01\x01B\b\n" +
+	"\x06_startB\a\n" +
+	"\x05_stopB\a\n" +
+	"\x05_step\"L\n" +
+	"\x06Concat\x12.\n" +
+	"\boperands\x18\x01 \x03(\v2\x12.linalg.v1.OperandR\boperands\x12\x12\n" +
+	"\x04axis\x18\x02 \x01(\x05R\x04axis\"\x92\x01\n" +
+	"\x04Take\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12,\n" +
+	"\aindices\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\aindices\x12&\n" +
+	"\x04fill\x18\x03 \x01(\v2\x12.linalg.v1.OperandR\x04fill\x12\x12\n" +
+	"\x04axis\x18\x04 \x01(\x05R\x04axis\"\x9a\x01\n" +
+	"\bIndexAdd\x12 \n" +
+	"\x01x\x18\x01 \x01(\v2\x12.linalg.v1.OperandR\x01x\x12,\n" +
+	"\aindices\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\aindices\x12*\n" +
+	"\x06values\x18\x03 \x01(\v2\x12.linalg.v1.OperandR\x06values\x12\x12\n" +
+	"\x04axis\x18\x04 \x01(\x05R\x04axis\"\x81\x01\n" +
 	"\x05Chain\x12%\n" +
 	"\x05steps\x18\x01 \x03(\v2\x0f.linalg.v1.StepR\x05steps\x12,\n" +
-	"\aresults\x18\x02 \x03(\v2\x12.linalg.v1.OperandR\aresults\"\xf5\x01\n" +
+	"\aresults\x18\x02 \x03(\v2\x12.linalg.v1.OperandR\aresults\x12#\n" +
+	"\x04loop\x18\x03 \x01(\v2\x0f.linalg.v1.LoopR\x04loop\"t\n" +
+	"\x04Loop\x12\x16\n" +
+	"\x06rounds\x18\x01 \x01(\x03R\x06rounds\x12*\n" +
+	"\acarries\x18\x02 \x03(\v2\x10.linalg.v1.CarryR\acarries\x12(\n" +
+	"\x05until\x18\x03 \x01(\v2\x12.linalg.v1.OperandR\x05until\"E\n" +
+	"\x05Carry\x12\x14\n" +
+	"\x05input\x18\x01 \x01(\rR\x05input\x12&\n" +
+	"\x04next\x18\x02 \x01(\v2\x12.linalg.v1.OperandR\x04next\"\xd5\x05\n" +
 	"\x04Step\x12(\n" +
 	"\x05addmm\x18\x01 \x01(\v2\x10.linalg.v1.AddMMH\x00R\x05addmm\x12\"\n" +
 	"\x03add\x18\x02 \x01(\v2\x0e.linalg.v1.AddH\x00R\x03add\x121\n" +
 	"\bsubtract\x18\x03 \x01(\v2\x13.linalg.v1.SubtractH\x00R\bsubtract\x12\"\n" +
 	"\x03exp\x18\x04 \x01(\v2\x0e.linalg.v1.ExpH\x00R\x03exp\x12;\n" +
-	"\findex_reduce\x18\x05 \x01(\v2\x16.linalg.v1.IndexReduceH\x00R\vindexReduceB\v\n" +
-	"\toperation\"\r\n" +
-	"\vInfoRequest\"\xf0\x01\n" +
+	"\findex_reduce\x18\x05 \x01(\v2\x16.linalg.v1.IndexReduceH\x00R\vindexReduce\x12\"\n" +
+	"\x03map\x18\x06 \x01(\v2\x0e.linalg.v1.MapH\x00R\x03map\x12+\n" +
+	"\x06reduce\x18\a \x01(\v2\x11.linalg.v1.ReduceH\x00R\x06reduce\x12K\n" +
+	"\x12index_reduce_among\x18\b \x01(\v2\x1b.linalg.v1.IndexReduceAmongH\x00R\x10indexReduceAmong\x12.\n" +
+	"\asoftmax\x18\t \x01(\v2\x12.linalg.v1.SoftmaxH\x00R\asoftmax\x12.\n" +
+	"\areshape\x18\n" +
+	" \x01(\v2\x12.linalg.v1.ReshapeH\x00R\areshape\x12.\n" +
+	"\apermute\x18\v \x01(\v2\x12.linalg.v1.PermuteH\x00R\apermute\x12(\n" +
+	"\x05slice\x18\f \x01(\v2\x10.linalg.v1.SliceH\x00R\x05slice\x12+\n" +
+	"\x06concat\x18\r \x01(\v2\x11.linalg.v1.ConcatH\x00R\x06concat\x12%\n" +
+	"\x04take\x18\x0e \x01(\v2\x0f.linalg.v1.TakeH\x00R\x04take\x122\n" +
+	"\tindex_add\x18\x0f \x01(\v2\x13.linalg.v1.IndexAddH\x00R\bindexAddB\v\n" +
+	"\toperation\"%\n" +
+	"\x0fExplainResponse\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"N\n" +
+	"\vWarmRequest\x12)\n" +
+	"\x06header\x18\x01 \x01(\v2\x11.linalg.v1.TensorR\x06header\x12\x14\n" +
+	"\x05chunk\x18\x02 \x01(\fR\x05chunk\"'\n" +
+	"\vDropRequest\x12\x18\n" +
+	"\adigests\x18\x01 \x03(\fR\adigests\"(\n" +
+	"\fDropResponse\x12\x18\n" +
+	"\adropped\x18\x01 \x01(\x05R\adropped\"\r\n" +
+	"\vInfoRequest\"\x94\x02\n" +
 	"\fInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12+\n" +
 	"\adevices\x18\x02 \x03(\v2\x11.linalg.v1.DeviceR\adevices\x12/\n" +
 	"\tpreloaded\x18\x03 \x03(\v2\x11.linalg.v1.TensorR\tpreloaded\x12!\n" +
 	"\fmemory_limit\x18\x04 \x01(\x03R\vmemoryLimit\x12(\n" +
 	"\x10max_inline_bytes\x18\x05 \x01(\x03R\x0emaxInlineBytes\x12\x1b\n" +
-	"\tmax_steps\x18\x06 \x01(\x05R\bmaxSteps\"x\n" +
+	"\tmax_steps\x18\x06 \x01(\x05R\bmaxSteps\x12\"\n" +
+	"\fcapabilities\x18\a \x03(\tR\fcapabilities\"x\n" +
 	"\x06Device\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x14\n" +
@@ -2246,14 +3627,53 @@ const file_linalg_v1_linalg_proto_rawDesc = "" +
 	"\x10CONDITION_ABS_GE\x10\r\x12\x14\n" +
 	"\x10CONDITION_ABS_LE\x10\x0e\x12\x14\n" +
 	"\x10CONDITION_FINITE\x10\x0f\x12\x18\n" +
-	"\x14CONDITION_NOT_FINITE\x10\x102\xa9\x03\n" +
+	"\x14CONDITION_NOT_FINITE\x10\x10*\xd0\x04\n" +
+	"\bFunction\x12\x18\n" +
+	"\x14FUNCTION_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fFUNCTION_ADD\x10\x01\x12\x15\n" +
+	"\x11FUNCTION_SUBTRACT\x10\x02\x12\x10\n" +
+	"\fFUNCTION_EXP\x10\x03\x12\x11\n" +
+	"\rFUNCTION_CAST\x10\x04\x12\x15\n" +
+	"\x11FUNCTION_MULTIPLY\x10\x05\x12\x14\n" +
+	"\x10FUNCTION_MAXIMUM\x10\x06\x12\x14\n" +
+	"\x10FUNCTION_MINIMUM\x10\a\x12\x13\n" +
+	"\x0fFUNCTION_DIVIDE\x10\b\x12\x15\n" +
+	"\x11FUNCTION_NEGATIVE\x10\t\x12\x10\n" +
+	"\fFUNCTION_ABS\x10\n" +
+	"\x12\x11\n" +
+	"\rFUNCTION_SQRT\x10\v\x12\x10\n" +
+	"\fFUNCTION_LOG\x10\f\x12\x11\n" +
+	"\rFUNCTION_TANH\x10\r\x12\x14\n" +
+	"\x10FUNCTION_SIGMOID\x10\x0e\x12\x10\n" +
+	"\fFUNCTION_ERF\x10\x0f\x12\x10\n" +
+	"\fFUNCTION_POW\x10\x10\x12\x12\n" +
+	"\x0eFUNCTION_EQUAL\x10\x11\x12\x16\n" +
+	"\x12FUNCTION_NOT_EQUAL\x10\x12\x12\x11\n" +
+	"\rFUNCTION_LESS\x10\x13\x12\x17\n" +
+	"\x13FUNCTION_LESS_EQUAL\x10\x14\x12\x14\n" +
+	"\x10FUNCTION_GREATER\x10\x15\x12\x1a\n" +
+	"\x16FUNCTION_GREATER_EQUAL\x10\x16\x12\x18\n" +
+	"\x14FUNCTION_LOGICAL_AND\x10\x17\x12\x17\n" +
+	"\x13FUNCTION_LOGICAL_OR\x10\x18\x12\x18\n" +
+	"\x14FUNCTION_LOGICAL_NOT\x10\x19\x12\x12\n" +
+	"\x0eFUNCTION_WHERE\x10\x1a*g\n" +
+	"\aReducer\x12\x17\n" +
+	"\x13REDUCER_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vREDUCER_SUM\x10\x01\x12\x10\n" +
+	"\fREDUCER_MEAN\x10\x02\x12\x0f\n" +
+	"\vREDUCER_MAX\x10\x03\x12\x0f\n" +
+	"\vREDUCER_MIN\x10\x042\x93\x05\n" +
 	"\x06Linalg\x129\n" +
 	"\x05AddMM\x12\x17.linalg.v1.AddMMRequest\x1a\x13.linalg.v1.Response(\x010\x01\x125\n" +
 	"\x03Add\x12\x15.linalg.v1.AddRequest\x1a\x13.linalg.v1.Response(\x010\x01\x12?\n" +
 	"\bSubtract\x12\x1a.linalg.v1.SubtractRequest\x1a\x13.linalg.v1.Response(\x010\x01\x125\n" +
 	"\x03Exp\x12\x15.linalg.v1.ExpRequest\x1a\x13.linalg.v1.Response(\x010\x01\x12E\n" +
 	"\vIndexReduce\x12\x1d.linalg.v1.IndexReduceRequest\x1a\x13.linalg.v1.Response(\x010\x01\x125\n" +
-	"\x03Run\x12\x15.linalg.v1.RunRequest\x1a\x13.linalg.v1.Response(\x010\x01\x127\n" +
+	"\x03Run\x12\x15.linalg.v1.RunRequest\x1a\x13.linalg.v1.Response(\x010\x01\x128\n" +
+	"\x06Repeat\x12\x15.linalg.v1.RunRequest\x1a\x13.linalg.v1.Response(\x010\x01\x12<\n" +
+	"\aExplain\x12\x15.linalg.v1.RunRequest\x1a\x1a.linalg.v1.ExplainResponse\x127\n" +
+	"\x04Warm\x12\x16.linalg.v1.WarmRequest\x1a\x13.linalg.v1.Response(\x010\x01\x127\n" +
+	"\x04Drop\x12\x16.linalg.v1.DropRequest\x1a\x17.linalg.v1.DropResponse\x127\n" +
 	"\x04Info\x12\x16.linalg.v1.InfoRequest\x1a\x17.linalg.v1.InfoResponseB5Z3github.com/linalgd/linalgd/proto/linalg/v1;linalgv1b\x06proto3"
 
 var (
@@ -2268,89 +3688,148 @@ func file_linalg_v1_linalg_proto_rawDescGZIP() []byte {
 	return file_linalg_v1_linalg_proto_rawDescData
 }
 
-var file_linalg_v1_linalg_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_linalg_v1_linalg_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_linalg_v1_linalg_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_linalg_v1_linalg_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_linalg_v1_linalg_proto_goTypes = []any{
 	(Dtype)(0),                 // 0: linalg.v1.Dtype
 	(Layout)(0),                // 1: linalg.v1.Layout
 	(Kind)(0),                  // 2: linalg.v1.Kind
 	(Condition)(0),             // 3: linalg.v1.Condition
-	(*AddMMRequest)(nil),       // 4: linalg.v1.AddMMRequest
-	(*AddRequest)(nil),         // 5: linalg.v1.AddRequest
-	(*SubtractRequest)(nil),    // 6: linalg.v1.SubtractRequest
-	(*ExpRequest)(nil),         // 7: linalg.v1.ExpRequest
-	(*IndexReduceRequest)(nil), // 8: linalg.v1.IndexReduceRequest
-	(*RunRequest)(nil),         // 9: linalg.v1.RunRequest
-	(*Response)(nil),           // 10: linalg.v1.Response
-	(*Ready)(nil),              // 11: linalg.v1.Ready
-	(*ResultHeader)(nil),       // 12: linalg.v1.ResultHeader
-	(*Tensor)(nil),             // 13: linalg.v1.Tensor
-	(*Operand)(nil),            // 14: linalg.v1.Operand
-	(*AddMM)(nil),              // 15: linalg.v1.AddMM
-	(*Add)(nil),                // 16: linalg.v1.Add
-	(*Subtract)(nil),           // 17: linalg.v1.Subtract
-	(*Exp)(nil),                // 18: linalg.v1.Exp
-	(*IndexReduce)(nil),        // 19: linalg.v1.IndexReduce
-	(*Where)(nil),              // 20: linalg.v1.Where
-	(*Chain)(nil),              // 21: linalg.v1.Chain
-	(*Step)(nil),               // 22: linalg.v1.Step
-	(*InfoRequest)(nil),        // 23: linalg.v1.InfoRequest
-	(*InfoResponse)(nil),       // 24: linalg.v1.InfoResponse
-	(*Device)(nil),             // 25: linalg.v1.Device
+	(Function)(0),              // 4: linalg.v1.Function
+	(Reducer)(0),               // 5: linalg.v1.Reducer
+	(*AddMMRequest)(nil),       // 6: linalg.v1.AddMMRequest
+	(*AddRequest)(nil),         // 7: linalg.v1.AddRequest
+	(*SubtractRequest)(nil),    // 8: linalg.v1.SubtractRequest
+	(*ExpRequest)(nil),         // 9: linalg.v1.ExpRequest
+	(*IndexReduceRequest)(nil), // 10: linalg.v1.IndexReduceRequest
+	(*RunRequest)(nil),         // 11: linalg.v1.RunRequest
+	(*Response)(nil),           // 12: linalg.v1.Response
+	(*Ready)(nil),              // 13: linalg.v1.Ready
+	(*ResultHeader)(nil),       // 14: linalg.v1.ResultHeader
+	(*Tensor)(nil),             // 15: linalg.v1.Tensor
+	(*Operand)(nil),            // 16: linalg.v1.Operand
+	(*AddMM)(nil),              // 17: linalg.v1.AddMM
+	(*Add)(nil),                // 18: linalg.v1.Add
+	(*Subtract)(nil),           // 19: linalg.v1.Subtract
+	(*Exp)(nil),                // 20: linalg.v1.Exp
+	(*IndexReduce)(nil),        // 21: linalg.v1.IndexReduce
+	(*Where)(nil),              // 22: linalg.v1.Where
+	(*Map)(nil),                // 23: linalg.v1.Map
+	(*Reduce)(nil),             // 24: linalg.v1.Reduce
+	(*IndexReduceAmong)(nil),   // 25: linalg.v1.IndexReduceAmong
+	(*Softmax)(nil),            // 26: linalg.v1.Softmax
+	(*Reshape)(nil),            // 27: linalg.v1.Reshape
+	(*Permute)(nil),            // 28: linalg.v1.Permute
+	(*Slice)(nil),              // 29: linalg.v1.Slice
+	(*Concat)(nil),             // 30: linalg.v1.Concat
+	(*Take)(nil),               // 31: linalg.v1.Take
+	(*IndexAdd)(nil),           // 32: linalg.v1.IndexAdd
+	(*Chain)(nil),              // 33: linalg.v1.Chain
+	(*Loop)(nil),               // 34: linalg.v1.Loop
+	(*Carry)(nil),              // 35: linalg.v1.Carry
+	(*Step)(nil),               // 36: linalg.v1.Step
+	(*ExplainResponse)(nil),    // 37: linalg.v1.ExplainResponse
+	(*WarmRequest)(nil),        // 38: linalg.v1.WarmRequest
+	(*DropRequest)(nil),        // 39: linalg.v1.DropRequest
+	(*DropResponse)(nil),       // 40: linalg.v1.DropResponse
+	(*InfoRequest)(nil),        // 41: linalg.v1.InfoRequest
+	(*InfoResponse)(nil),       // 42: linalg.v1.InfoResponse
+	(*Device)(nil),             // 43: linalg.v1.Device
 }
 var file_linalg_v1_linalg_proto_depIdxs = []int32{
-	15, // 0: linalg.v1.AddMMRequest.header:type_name -> linalg.v1.AddMM
-	16, // 1: linalg.v1.AddRequest.header:type_name -> linalg.v1.Add
-	17, // 2: linalg.v1.SubtractRequest.header:type_name -> linalg.v1.Subtract
-	18, // 3: linalg.v1.ExpRequest.header:type_name -> linalg.v1.Exp
-	19, // 4: linalg.v1.IndexReduceRequest.header:type_name -> linalg.v1.IndexReduce
-	21, // 5: linalg.v1.RunRequest.header:type_name -> linalg.v1.Chain
-	12, // 6: linalg.v1.Response.header:type_name -> linalg.v1.ResultHeader
-	11, // 7: linalg.v1.Response.ready:type_name -> linalg.v1.Ready
-	13, // 8: linalg.v1.ResultHeader.results:type_name -> linalg.v1.Tensor
+	17, // 0: linalg.v1.AddMMRequest.header:type_name -> linalg.v1.AddMM
+	18, // 1: linalg.v1.AddRequest.header:type_name -> linalg.v1.Add
+	19, // 2: linalg.v1.SubtractRequest.header:type_name -> linalg.v1.Subtract
+	20, // 3: linalg.v1.ExpRequest.header:type_name -> linalg.v1.Exp
+	21, // 4: linalg.v1.IndexReduceRequest.header:type_name -> linalg.v1.IndexReduce
+	33, // 5: linalg.v1.RunRequest.header:type_name -> linalg.v1.Chain
+	14, // 6: linalg.v1.Response.header:type_name -> linalg.v1.ResultHeader
+	13, // 7: linalg.v1.Response.ready:type_name -> linalg.v1.Ready
+	15, // 8: linalg.v1.ResultHeader.results:type_name -> linalg.v1.Tensor
 	0,  // 9: linalg.v1.Tensor.dtype:type_name -> linalg.v1.Dtype
 	1,  // 10: linalg.v1.Tensor.layout:type_name -> linalg.v1.Layout
-	13, // 11: linalg.v1.Operand.tensor:type_name -> linalg.v1.Tensor
-	14, // 12: linalg.v1.AddMM.a:type_name -> linalg.v1.Operand
-	14, // 13: linalg.v1.AddMM.b:type_name -> linalg.v1.Operand
-	14, // 14: linalg.v1.AddMM.c:type_name -> linalg.v1.Operand
-	14, // 15: linalg.v1.Add.a:type_name -> linalg.v1.Operand
-	14, // 16: linalg.v1.Add.b:type_name -> linalg.v1.Operand
-	14, // 17: linalg.v1.Subtract.a:type_name -> linalg.v1.Operand
-	14, // 18: linalg.v1.Subtract.b:type_name -> linalg.v1.Operand
-	14, // 19: linalg.v1.Exp.x:type_name -> linalg.v1.Operand
-	14, // 20: linalg.v1.IndexReduce.x:type_name -> linalg.v1.Operand
+	15, // 11: linalg.v1.Operand.tensor:type_name -> linalg.v1.Tensor
+	16, // 12: linalg.v1.AddMM.a:type_name -> linalg.v1.Operand
+	16, // 13: linalg.v1.AddMM.b:type_name -> linalg.v1.Operand
+	16, // 14: linalg.v1.AddMM.c:type_name -> linalg.v1.Operand
+	16, // 15: linalg.v1.Add.a:type_name -> linalg.v1.Operand
+	16, // 16: linalg.v1.Add.b:type_name -> linalg.v1.Operand
+	16, // 17: linalg.v1.Subtract.a:type_name -> linalg.v1.Operand
+	16, // 18: linalg.v1.Subtract.b:type_name -> linalg.v1.Operand
+	16, // 19: linalg.v1.Exp.x:type_name -> linalg.v1.Operand
+	16, // 20: linalg.v1.IndexReduce.x:type_name -> linalg.v1.Operand
 	2,  // 21: linalg.v1.IndexReduce.kind:type_name -> linalg.v1.Kind
-	20, // 22: linalg.v1.IndexReduce.where:type_name -> linalg.v1.Where
+	22, // 22: linalg.v1.IndexReduce.where:type_name -> linalg.v1.Where
 	3,  // 23: linalg.v1.Where.condition:type_name -> linalg.v1.Condition
-	22, // 24: linalg.v1.Chain.steps:type_name -> linalg.v1.Step
-	14, // 25: linalg.v1.Chain.results:type_name -> linalg.v1.Operand
-	15, // 26: linalg.v1.Step.addmm:type_name -> linalg.v1.AddMM
-	16, // 27: linalg.v1.Step.add:type_name -> linalg.v1.Add
-	17, // 28: linalg.v1.Step.subtract:type_name -> linalg.v1.Subtract
-	18, // 29: linalg.v1.Step.exp:type_name -> linalg.v1.Exp
-	19, // 30: linalg.v1.Step.index_reduce:type_name -> linalg.v1.IndexReduce
-	25, // 31: linalg.v1.InfoResponse.devices:type_name -> linalg.v1.Device
-	13, // 32: linalg.v1.InfoResponse.preloaded:type_name -> linalg.v1.Tensor
-	4,  // 33: linalg.v1.Linalg.AddMM:input_type -> linalg.v1.AddMMRequest
-	5,  // 34: linalg.v1.Linalg.Add:input_type -> linalg.v1.AddRequest
-	6,  // 35: linalg.v1.Linalg.Subtract:input_type -> linalg.v1.SubtractRequest
-	7,  // 36: linalg.v1.Linalg.Exp:input_type -> linalg.v1.ExpRequest
-	8,  // 37: linalg.v1.Linalg.IndexReduce:input_type -> linalg.v1.IndexReduceRequest
-	9,  // 38: linalg.v1.Linalg.Run:input_type -> linalg.v1.RunRequest
-	23, // 39: linalg.v1.Linalg.Info:input_type -> linalg.v1.InfoRequest
-	10, // 40: linalg.v1.Linalg.AddMM:output_type -> linalg.v1.Response
-	10, // 41: linalg.v1.Linalg.Add:output_type -> linalg.v1.Response
-	10, // 42: linalg.v1.Linalg.Subtract:output_type -> linalg.v1.Response
-	10, // 43: linalg.v1.Linalg.Exp:output_type -> linalg.v1.Response
-	10, // 44: linalg.v1.Linalg.IndexReduce:output_type -> linalg.v1.Response
-	10, // 45: linalg.v1.Linalg.Run:output_type -> linalg.v1.Response
-	24, // 46: linalg.v1.Linalg.Info:output_type -> linalg.v1.InfoResponse
-	40, // [40:47] is the sub-list for method output_type
-	33, // [33:40] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	4,  // 24: linalg.v1.Map.function:type_name -> linalg.v1.Function
+	16, // 25: linalg.v1.Map.operands:type_name -> linalg.v1.Operand
+	0,  // 26: linalg.v1.Map.to:type_name -> linalg.v1.Dtype
+	16, // 27: linalg.v1.Reduce.x:type_name -> linalg.v1.Operand
+	5,  // 28: linalg.v1.Reduce.reducer:type_name -> linalg.v1.Reducer
+	21, // 29: linalg.v1.IndexReduceAmong.reduce:type_name -> linalg.v1.IndexReduce
+	16, // 30: linalg.v1.IndexReduceAmong.mask:type_name -> linalg.v1.Operand
+	16, // 31: linalg.v1.Softmax.x:type_name -> linalg.v1.Operand
+	16, // 32: linalg.v1.Reshape.x:type_name -> linalg.v1.Operand
+	16, // 33: linalg.v1.Permute.x:type_name -> linalg.v1.Operand
+	16, // 34: linalg.v1.Slice.x:type_name -> linalg.v1.Operand
+	16, // 35: linalg.v1.Concat.operands:type_name -> linalg.v1.Operand
+	16, // 36: linalg.v1.Take.x:type_name -> linalg.v1.Operand
+	16, // 37: linalg.v1.Take.indices:type_name -> linalg.v1.Operand
+	16, // 38: linalg.v1.Take.fill:type_name -> linalg.v1.Operand
+	16, // 39: linalg.v1.IndexAdd.x:type_name -> linalg.v1.Operand
+	16, // 40: linalg.v1.IndexAdd.indices:type_name -> linalg.v1.Operand
+	16, // 41: linalg.v1.IndexAdd.values:type_name -> linalg.v1.Operand
+	36, // 42: linalg.v1.Chain.steps:type_name -> linalg.v1.Step
+	16, // 43: linalg.v1.Chain.results:type_name -> linalg.v1.Operand
+	34, // 44: linalg.v1.Chain.loop:type_name -> linalg.v1.Loop
+	35, // 45: linalg.v1.Loop.carries:type_name -> linalg.v1.Carry
+	16, // 46: linalg.v1.Loop.until:type_name -> linalg.v1.Operand
+	16, // 47: linalg.v1.Carry.next:type_name -> linalg.v1.Operand
+	17, // 48: linalg.v1.Step.addmm:type_name -> linalg.v1.AddMM
+	18, // 49: linalg.v1.Step.add:type_name -> linalg.v1.Add
+	19, // 50: linalg.v1.Step.subtract:type_name -> linalg.v1.Subtract
+	20, // 51: linalg.v1.Step.exp:type_name -> linalg.v1.Exp
+	21, // 52: linalg.v1.Step.index_reduce:type_name -> linalg.v1.IndexReduce
+	23, // 53: linalg.v1.Step.map:type_name -> linalg.v1.Map
+	24, // 54: linalg.v1.Step.reduce:type_name -> linalg.v1.Reduce
+	25, // 55: linalg.v1.Step.index_reduce_among:type_name -> linalg.v1.IndexReduceAmong
+	26, // 56: linalg.v1.Step.softmax:type_name -> linalg.v1.Softmax
+	27, // 57: linalg.v1.Step.reshape:type_name -> linalg.v1.Reshape
+	28, // 58: linalg.v1.Step.permute:type_name -> linalg.v1.Permute
+	29, // 59: linalg.v1.Step.slice:type_name -> linalg.v1.Slice
+	30, // 60: linalg.v1.Step.concat:type_name -> linalg.v1.Concat
+	31, // 61: linalg.v1.Step.take:type_name -> linalg.v1.Take
+	32, // 62: linalg.v1.Step.index_add:type_name -> linalg.v1.IndexAdd
+	15, // 63: linalg.v1.WarmRequest.header:type_name -> linalg.v1.Tensor
+	43, // 64: linalg.v1.InfoResponse.devices:type_name -> linalg.v1.Device
+	15, // 65: linalg.v1.InfoResponse.preloaded:type_name -> linalg.v1.Tensor
+	6,  // 66: linalg.v1.Linalg.AddMM:input_type -> linalg.v1.AddMMRequest
+	7,  // 67: linalg.v1.Linalg.Add:input_type -> linalg.v1.AddRequest
+	8,  // 68: linalg.v1.Linalg.Subtract:input_type -> linalg.v1.SubtractRequest
+	9,  // 69: linalg.v1.Linalg.Exp:input_type -> linalg.v1.ExpRequest
+	10, // 70: linalg.v1.Linalg.IndexReduce:input_type -> linalg.v1.IndexReduceRequest
+	11, // 71: linalg.v1.Linalg.Run:input_type -> linalg.v1.RunRequest
+	11, // 72: linalg.v1.Linalg.Repeat:input_type -> linalg.v1.RunRequest
+	11, // 73: linalg.v1.Linalg.Explain:input_type -> linalg.v1.RunRequest
+	38, // 74: linalg.v1.Linalg.Warm:input_type -> linalg.v1.WarmRequest
+	39, // 75: linalg.v1.Linalg.Drop:input_type -> linalg.v1.DropRequest
+	41, // 76: linalg.v1.Linalg.Info:input_type -> linalg.v1.InfoRequest
+	12, // 77: linalg.v1.Linalg.AddMM:output_type -> linalg.v1.Response
+	12, // 78: linalg.v1.Linalg.Add:output_type -> linalg.v1.Response
+	12, // 79: linalg.v1.Linalg.Subtract:output_type -> linalg.v1.Response
+	12, // 80: linalg.v1.Linalg.Exp:output_type -> linalg.v1.Response
+	12, // 81: linalg.v1.Linalg.IndexReduce:output_type -> linalg.v1.Response
+	12, // 82: linalg.v1.Linalg.Run:output_type -> linalg.v1.Response
+	12, // 83: linalg.v1.Linalg.Repeat:output_type -> linalg.v1.Response
+	37, // 84: linalg.v1.Linalg.Explain:output_type -> linalg.v1.ExplainResponse
+	12, // 85: linalg.v1.Linalg.Warm:output_type -> linalg.v1.Response
+	40, // 86: linalg.v1.Linalg.Drop:output_type -> linalg.v1.DropResponse
+	42, // 87: linalg.v1.Linalg.Info:output_type -> linalg.v1.InfoResponse
+	77, // [77:88] is the sub-list for method output_type
+	66, // [66:77] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_linalg_v1_linalg_proto_init() }
@@ -2381,20 +3860,32 @@ func file_linalg_v1_linalg_proto_init() {
 		(*Where_IntValue)(nil),
 		(*Where_UintValue)(nil),
 	}
-	file_linalg_v1_linalg_proto_msgTypes[18].OneofWrappers = []any{
+	file_linalg_v1_linalg_proto_msgTypes[20].OneofWrappers = []any{}
+	file_linalg_v1_linalg_proto_msgTypes[23].OneofWrappers = []any{}
+	file_linalg_v1_linalg_proto_msgTypes[30].OneofWrappers = []any{
 		(*Step_Addmm)(nil),
 		(*Step_Add)(nil),
 		(*Step_Subtract)(nil),
 		(*Step_Exp)(nil),
 		(*Step_IndexReduce)(nil),
+		(*Step_Map)(nil),
+		(*Step_Reduce)(nil),
+		(*Step_IndexReduceAmong)(nil),
+		(*Step_Softmax)(nil),
+		(*Step_Reshape)(nil),
+		(*Step_Permute)(nil),
+		(*Step_Slice)(nil),
+		(*Step_Concat)(nil),
+		(*Step_Take)(nil),
+		(*Step_IndexAdd)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_linalg_v1_linalg_proto_rawDesc), len(file_linalg_v1_linalg_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   22,
+			NumEnums:      6,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

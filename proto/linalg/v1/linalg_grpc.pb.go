@@ -28,6 +28,10 @@ const (
 	Linalg_Exp_FullMethodName         = "/linalg.v1.Linalg/Exp"
 	Linalg_IndexReduce_FullMethodName = "/linalg.v1.Linalg/IndexReduce"
 	Linalg_Run_FullMethodName         = "/linalg.v1.Linalg/Run"
+	Linalg_Repeat_FullMethodName      = "/linalg.v1.Linalg/Repeat"
+	Linalg_Explain_FullMethodName     = "/linalg.v1.Linalg/Explain"
+	Linalg_Warm_FullMethodName        = "/linalg.v1.Linalg/Warm"
+	Linalg_Drop_FullMethodName        = "/linalg.v1.Linalg/Drop"
 	Linalg_Info_FullMethodName        = "/linalg.v1.Linalg/Info"
 )
 
@@ -35,7 +39,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Every call but Info is one stream:
+// Every call but Explain, Drop and Info is one stream:
 //
 //  1. The client sends a request with `header` set.
 //  2. Unless every tensor is inline or preloaded, the server sends `ready`.
@@ -51,6 +55,15 @@ type LinalgClient interface {
 	IndexReduce(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[IndexReduceRequest, Response], error)
 	// Run computes a chain of steps and returns only the results asked for.
 	Run(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, Response], error)
+	// Repeat is Run for a chain that has a loop.
+	Repeat(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, Response], error)
+	// Explain says how Run or Repeat would compute a chain, and runs nothing.
+	Explain(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
+	// Warm uploads a resident tensor if the replica lacks it. It goes as any other
+	// call does, and has no results.
+	Warm(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WarmRequest, Response], error)
+	// Drop frees the caller's resident tensors, once no call is using them.
+	Drop(ctx context.Context, in *DropRequest, opts ...grpc.CallOption) (*DropResponse, error)
 	// Info describes the replica that answers.
 	Info(ctx context.Context, in *InfoRequest, opts ...grpc.CallOption) (*InfoResponse, error)
 }
@@ -141,6 +154,52 @@ func (c *linalgClient) Run(ctx context.Context, opts ...grpc.CallOption) (grpc.B
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Linalg_RunClient = grpc.BidiStreamingClient[RunRequest, Response]
 
+func (c *linalgClient) Repeat(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[RunRequest, Response], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Linalg_ServiceDesc.Streams[6], Linalg_Repeat_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RunRequest, Response]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Linalg_RepeatClient = grpc.BidiStreamingClient[RunRequest, Response]
+
+func (c *linalgClient) Explain(ctx context.Context, in *RunRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainResponse)
+	err := c.cc.Invoke(ctx, Linalg_Explain_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *linalgClient) Warm(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WarmRequest, Response], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Linalg_ServiceDesc.Streams[7], Linalg_Warm_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[WarmRequest, Response]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Linalg_WarmClient = grpc.BidiStreamingClient[WarmRequest, Response]
+
+func (c *linalgClient) Drop(ctx context.Context, in *DropRequest, opts ...grpc.CallOption) (*DropResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DropResponse)
+	err := c.cc.Invoke(ctx, Linalg_Drop_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *linalgClient) Info(ctx context.Context, in *InfoRequest, opts ...grpc.CallOption) (*InfoResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(InfoResponse)
@@ -155,7 +214,7 @@ func (c *linalgClient) Info(ctx context.Context, in *InfoRequest, opts ...grpc.C
 // All implementations must embed UnimplementedLinalgServer
 // for forward compatibility.
 //
-// Every call but Info is one stream:
+// Every call but Explain, Drop and Info is one stream:
 //
 //  1. The client sends a request with `header` set.
 //  2. Unless every tensor is inline or preloaded, the server sends `ready`.
@@ -171,6 +230,15 @@ type LinalgServer interface {
 	IndexReduce(grpc.BidiStreamingServer[IndexReduceRequest, Response]) error
 	// Run computes a chain of steps and returns only the results asked for.
 	Run(grpc.BidiStreamingServer[RunRequest, Response]) error
+	// Repeat is Run for a chain that has a loop.
+	Repeat(grpc.BidiStreamingServer[RunRequest, Response]) error
+	// Explain says how Run or Repeat would compute a chain, and runs nothing.
+	Explain(context.Context, *RunRequest) (*ExplainResponse, error)
+	// Warm uploads a resident tensor if the replica lacks it. It goes as any other
+	// call does, and has no results.
+	Warm(grpc.BidiStreamingServer[WarmRequest, Response]) error
+	// Drop frees the caller's resident tensors, once no call is using them.
+	Drop(context.Context, *DropRequest) (*DropResponse, error)
 	// Info describes the replica that answers.
 	Info(context.Context, *InfoRequest) (*InfoResponse, error)
 	mustEmbedUnimplementedLinalgServer()
@@ -200,6 +268,18 @@ func (UnimplementedLinalgServer) IndexReduce(grpc.BidiStreamingServer[IndexReduc
 }
 func (UnimplementedLinalgServer) Run(grpc.BidiStreamingServer[RunRequest, Response]) error {
 	return status.Error(codes.Unimplemented, "method Run not implemented")
+}
+func (UnimplementedLinalgServer) Repeat(grpc.BidiStreamingServer[RunRequest, Response]) error {
+	return status.Error(codes.Unimplemented, "method Repeat not implemented")
+}
+func (UnimplementedLinalgServer) Explain(context.Context, *RunRequest) (*ExplainResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
+}
+func (UnimplementedLinalgServer) Warm(grpc.BidiStreamingServer[WarmRequest, Response]) error {
+	return status.Error(codes.Unimplemented, "method Warm not implemented")
+}
+func (UnimplementedLinalgServer) Drop(context.Context, *DropRequest) (*DropResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Drop not implemented")
 }
 func (UnimplementedLinalgServer) Info(context.Context, *InfoRequest) (*InfoResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Info not implemented")
@@ -267,6 +347,56 @@ func _Linalg_Run_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Linalg_RunServer = grpc.BidiStreamingServer[RunRequest, Response]
 
+func _Linalg_Repeat_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(LinalgServer).Repeat(&grpc.GenericServerStream[RunRequest, Response]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Linalg_RepeatServer = grpc.BidiStreamingServer[RunRequest, Response]
+
+func _Linalg_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinalgServer).Explain(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Linalg_Explain_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinalgServer).Explain(ctx, req.(*RunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Linalg_Warm_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(LinalgServer).Warm(&grpc.GenericServerStream[WarmRequest, Response]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Linalg_WarmServer = grpc.BidiStreamingServer[WarmRequest, Response]
+
+func _Linalg_Drop_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DropRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(LinalgServer).Drop(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Linalg_Drop_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(LinalgServer).Drop(ctx, req.(*DropRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Linalg_Info_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(InfoRequest)
 	if err := dec(in); err != nil {
@@ -292,6 +422,14 @@ var Linalg_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "linalg.v1.Linalg",
 	HandlerType: (*LinalgServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Explain",
+			Handler:    _Linalg_Explain_Handler,
+		},
+		{
+			MethodName: "Drop",
+			Handler:    _Linalg_Drop_Handler,
+		},
 		{
 			MethodName: "Info",
 			Handler:    _Linalg_Info_Handler,
@@ -331,6 +469,18 @@ var Linalg_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Run",
 			Handler:       _Linalg_Run_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Repeat",
+			Handler:       _Linalg_Repeat_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Warm",
+			Handler:       _Linalg_Warm_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

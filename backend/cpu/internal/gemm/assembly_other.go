@@ -1,6 +1,7 @@
-//go:build !amd64 || noasm
+//go:build !(amd64 || arm64) || noasm
 
 package gemm
 
-// These are empty in a build without assembly.
-var avx2, avx512 kernelSets
+import "github.com/linalgd/linalgd/backend/cpu/internal/isa"
+
+var kernelsOf = [...]kernelSets{isa.Portable: portable}

@@ -5276,6 +5276,1128 @@ rows1_not:
 	VZEROUPPER
 	RET
 
+// func packingF32AVX2(out *float32, x *float32, y *float32, packed *float32, next *float32, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·packingF32AVX2(SB), NOSPLIT, $0-120
+	MOVQ ldx+80(FP), DX
+	MOVQ ldy+88(FP), BX
+	MOVQ next+32(FP), SI
+	MOVQ rowBytes+112(FP), AX
+	ADDQ SI, AX
+	MOVQ AX, next+32(FP)
+
+tile:
+	MOVQ       out+0(FP), AX
+	MOVQ       x+8(FP), CX
+	MOVQ       nextRows+96(FP), DI
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x06
+	JNE        rows6_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows6_turn:
+	MOVQ burst+104(FP), R13
+
+rows6_fetch:
+	DECQ       DI
+	JL         rows6_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows6_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows6_in_row:
+	DECQ R13
+	JNZ  rows6_fetch
+
+rows6_fetched:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, (R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 64(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R10), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 4(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 128(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R10), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 8(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 8(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 192(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 12(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 12(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	DECQ         R12
+	JNZ          rows6_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y7, Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      32(R8), Y12
+	VADDPS       Y12, Y11, Y11
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y8, (R8)
+	VMOVUPS      Y9, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y10, (R8)
+	VMOVUPS      Y11, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x06, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x06, R8, R8
+	ADDQ         R8, CX
+
+rows6_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x05
+	JNE        rows5_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows5_turn:
+	MOVQ burst+104(FP), R13
+
+rows5_fetch:
+	DECQ       DI
+	JL         rows5_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows5_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows5_in_row:
+	DECQ R13
+	JNZ  rows5_fetch
+
+rows5_fetched:
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, (R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS (R9)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS (R9)(DX*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS (R10)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 64(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 4(R9)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 4(R9)(DX*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 4(R10), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 4(R10)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 128(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 8(R9)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 8(R9)(DX*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 8(R10), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 8(R10)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 192(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y1
+	VBROADCASTSS 12(R9)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y3
+	VBROADCASTSS 12(R9)(DX*2), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y5
+	VBROADCASTSS 12(R10), Y12
+	VFMADD231PS  Y12, Y10, Y6
+	VFMADD231PS  Y12, Y11, Y7
+	VBROADCASTSS 12(R10)(DX*1), Y12
+	VFMADD231PS  Y12, Y10, Y8
+	VFMADD231PS  Y12, Y11, Y9
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	DECQ         R12
+	JNZ          rows5_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y10
+	VADDPS       Y10, Y0, Y0
+	VMOVUPS      32(R8), Y10
+	VADDPS       Y10, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPS       Y10, Y2, Y2
+	VMOVUPS      32(R8), Y10
+	VADDPS       Y10, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPS       Y10, Y4, Y4
+	VMOVUPS      32(R8), Y10
+	VADDPS       Y10, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPS       Y10, Y6, Y6
+	VMOVUPS      32(R8), Y10
+	VADDPS       Y10, Y7, Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPS       Y10, Y8, Y8
+	VMOVUPS      32(R8), Y10
+	VADDPS       Y10, Y9, Y9
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y8, (R8)
+	VMOVUPS      Y9, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x05, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x05, R8, R8
+	ADDQ         R8, CX
+
+rows5_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x04
+	JNE        rows4_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows4_turn:
+	MOVQ burst+104(FP), R13
+
+rows4_fetch:
+	DECQ       DI
+	JL         rows4_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows4_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows4_in_row:
+	DECQ R13
+	JNZ  rows4_fetch
+
+rows4_fetched:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, (R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS (R9)(DX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS (R9)(DX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS (R10), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 64(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 4(R9)(DX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 4(R9)(DX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(R10), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 128(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 8(R9)(DX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 8(R9)(DX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 8(R10), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 192(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y1
+	VBROADCASTSS 12(R9)(DX*1), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y3
+	VBROADCASTSS 12(R9)(DX*2), Y10
+	VFMADD231PS  Y10, Y8, Y4
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 12(R10), Y10
+	VFMADD231PS  Y10, Y8, Y6
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	DECQ         R12
+	JNZ          rows4_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y8
+	VADDPS       Y8, Y0, Y0
+	VMOVUPS      32(R8), Y8
+	VADDPS       Y8, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPS       Y8, Y2, Y2
+	VMOVUPS      32(R8), Y8
+	VADDPS       Y8, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPS       Y8, Y4, Y4
+	VMOVUPS      32(R8), Y8
+	VADDPS       Y8, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPS       Y8, Y6, Y6
+	VMOVUPS      32(R8), Y8
+	VADDPS       Y8, Y7, Y7
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x04, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x04, R8, R8
+	ADDQ         R8, CX
+
+rows4_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x03
+	JNE        rows3_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows3_turn:
+	MOVQ burst+104(FP), R12
+
+rows3_fetch:
+	DECQ       DI
+	JL         rows3_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows3_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows3_in_row:
+	DECQ R12
+	JNZ  rows3_fetch
+
+rows3_fetched:
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, (R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS (R9)(DX*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS (R9)(DX*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 64(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 4(R9)(DX*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 4(R9)(DX*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 128(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 8(R9)(DX*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 8(R9)(DX*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 192(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y1
+	VBROADCASTSS 12(R9)(DX*1), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y3
+	VBROADCASTSS 12(R9)(DX*2), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x10, R9
+	DECQ         R11
+	JNZ          rows3_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y6
+	VADDPS       Y6, Y0, Y0
+	VMOVUPS      32(R8), Y6
+	VADDPS       Y6, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	VADDPS       Y6, Y2, Y2
+	VMOVUPS      32(R8), Y6
+	VADDPS       Y6, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	VADDPS       Y6, Y4, Y4
+	VMOVUPS      32(R8), Y6
+	VADDPS       Y6, Y5, Y5
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x03, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x03, R8, R8
+	ADDQ         R8, CX
+
+rows3_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x02
+	JNE        rows2_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows2_turn:
+	MOVQ burst+104(FP), R12
+
+rows2_fetch:
+	DECQ       DI
+	JL         rows2_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows2_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows2_in_row:
+	DECQ R12
+	JNZ  rows2_fetch
+
+rows2_fetched:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, (R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R9)(DX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 64(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(R9)(DX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 128(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 8(R9)(DX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 192(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 12(R9)(DX*1), Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VFMADD231PS  Y6, Y5, Y3
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x10, R9
+	DECQ         R11
+	JNZ          rows2_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y4
+	VADDPS       Y4, Y0, Y0
+	VMOVUPS      32(R8), Y4
+	VADDPS       Y4, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y4
+	VADDPS       Y4, Y2, Y2
+	VMOVUPS      32(R8), Y4
+	VADDPS       Y4, Y3, Y3
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x02, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x02, R8, R8
+	ADDQ         R8, CX
+
+rows2_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x01
+	JNE        rows1_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows1_turn:
+	MOVQ burst+104(FP), R12
+
+rows1_fetch:
+	DECQ       DI
+	JL         rows1_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows1_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows1_in_row:
+	DECQ R12
+	JNZ  rows1_fetch
+
+rows1_fetched:
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, (R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS (R9), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 4(R9), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 128(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 8(R9), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 192(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSS 12(R9), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VFMADD231PS  Y4, Y3, Y1
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x10, R9
+	DECQ         R11
+	JNZ          rows1_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y2
+	VADDPS       Y2, Y0, Y0
+	VMOVUPS      32(R8), Y2
+	VADDPS       Y2, Y1, Y1
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x01, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x01, R8, R8
+	ADDQ         R8, CX
+
+rows1_not:
+	MOVQ strips+48(FP), R8
+	CMPQ R8, $0x00000001
+	JL   strip_end
+
+strip:
+	MOVQ       y+16(FP), R9
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       CX, R10
+	LEAQ       (R10)(DX*2), R9
+	ADDQ       DX, R9
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+strip_turn:
+	MOVQ burst+104(FP), R13
+
+strip_fetch:
+	DECQ       DI
+	JL         strip_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        strip_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+strip_in_row:
+	DECQ R13
+	JNZ  strip_fetch
+
+strip_fetched:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS (R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS (R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS (R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS (R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSS 4(R10), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 4(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 4(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 4(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 4(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      128(R11), Y12
+	VMOVUPS      160(R11), Y13
+	VBROADCASTSS 8(R10), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 8(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 8(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 8(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 8(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	VMOVUPS      192(R11), Y12
+	VMOVUPS      224(R11), Y13
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y14, Y12, Y0
+	VFMADD231PS  Y14, Y13, Y1
+	VBROADCASTSS 12(R10)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y2
+	VFMADD231PS  Y14, Y13, Y3
+	VBROADCASTSS 12(R10)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y14, Y13, Y5
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y14, Y12, Y6
+	VFMADD231PS  Y14, Y13, Y7
+	VBROADCASTSS 12(R9)(DX*1), Y14
+	VFMADD231PS  Y14, Y12, Y8
+	VFMADD231PS  Y14, Y13, Y9
+	VBROADCASTSS 12(R9)(DX*2), Y14
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y14, Y13, Y11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x10, R10
+	ADDQ         $0x10, R9
+	DECQ         R12
+	JNZ          strip_turn
+	MOVQ         AX, R9
+	MOVQ         ldo+72(FP), R10
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y0, Y0
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y2, Y2
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y4, Y4
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y6, Y6
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y8, Y8
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y9, Y9
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPS       Y12, Y10, Y10
+	VMOVUPS      32(R9), Y12
+	VADDPS       Y12, Y11, Y11
+	MOVQ         AX, R9
+	MOVQ         ldo+72(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y10, (R9)
+	VMOVUPS      Y11, 32(R9)
+	MOVQ         ldo+72(FP), R9
+	IMUL3Q       $0x06, R9, R9
+	ADDQ         R9, AX
+	MOVQ         ldx+80(FP), R9
+	IMUL3Q       $0x06, R9, R9
+	ADDQ         R9, CX
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          strip
+
+strip_end:
+	ADDQ $0x00000040, out+0(FP)
+	ADDQ $0x00000040, y+16(FP)
+	DECQ tiles+56(FP)
+	JNZ  tile
+	VZEROUPPER
+	RET
+
 // func dotF32(out *float32, x *float32, y *float32, mask *int32, rows int, depth int, ldy int)
 // Requires: AVX, FMA3
 TEXT ·dotF32(SB), NOSPLIT, $0-56
@@ -5471,6 +6593,169 @@ rest_none:
 	VZEROUPPER
 	RET
 
+// func axpyF32(out *float32, x *float32, y *float32, mask *int32, depth int, cols int, ldy int)
+// Requires: AVX, FMA3
+TEXT ·axpyF32(SB), NOSPLIT, $0-56
+	MOVQ    x+8(FP), AX
+	MOVQ    y+16(FP), CX
+	MOVQ    mask+24(FP), DX
+	VMOVUPS (DX), Y0
+	MOVQ    depth+32(FP), DX
+	SHRQ    $0x02, DX
+	MOVQ    DX, BX
+	IMULQ   ldy+48(FP), BX
+	MOVQ    DX, SI
+	TESTQ   SI, SI
+	JZ      quarters_none
+
+quarters:
+	MOVQ         AX, DI
+	VBROADCASTSS (DI), Y1
+	LEAQ         (DI)(DX*4), DI
+	VBROADCASTSS (DI), Y2
+	LEAQ         (DI)(DX*4), DI
+	VBROADCASTSS (DI), Y3
+	LEAQ         (DI)(DX*4), DI
+	VBROADCASTSS (DI), Y4
+	LEAQ         (DI)(DX*4), DI
+	MOVQ         out+0(FP), DI
+	MOVQ         cols+40(FP), R8
+	MOVQ         CX, R9
+	LEAQ         (R9)(BX*1), R10
+	LEAQ         (R10)(BX*1), R11
+	LEAQ         (R11)(BX*1), R12
+	CMPQ         R8, $0x00000010
+	JL           quarters_line_end
+
+quarters_line:
+	VMOVUPS     (DI), Y5
+	VFMADD231PS (R9), Y1, Y5
+	VFMADD231PS (R10), Y2, Y5
+	VFMADD231PS (R11), Y3, Y5
+	VFMADD231PS (R12), Y4, Y5
+	VMOVUPS     Y5, (DI)
+	VMOVUPS     32(DI), Y5
+	VFMADD231PS 32(R9), Y1, Y5
+	VFMADD231PS 32(R10), Y2, Y5
+	VFMADD231PS 32(R11), Y3, Y5
+	VFMADD231PS 32(R12), Y4, Y5
+	VMOVUPS     Y5, 32(DI)
+	ADDQ        $0x40, DI
+	ADDQ        $0x40, R9
+	ADDQ        $0x40, R10
+	ADDQ        $0x40, R11
+	ADDQ        $0x40, R12
+	SUBQ        $0x00000010, R8
+	CMPQ        R8, $0x00000010
+	JGE         quarters_line
+
+quarters_line_end:
+	CMPQ R8, $0x00000008
+	JL   quarters_vector_end
+
+quarters_vector:
+	VMOVUPS     (DI), Y5
+	VFMADD231PS (R9), Y1, Y5
+	VFMADD231PS (R10), Y2, Y5
+	VFMADD231PS (R11), Y3, Y5
+	VFMADD231PS (R12), Y4, Y5
+	VMOVUPS     Y5, (DI)
+	ADDQ        $0x20, DI
+	ADDQ        $0x20, R9
+	ADDQ        $0x20, R10
+	ADDQ        $0x20, R11
+	ADDQ        $0x20, R12
+	SUBQ        $0x00000008, R8
+	CMPQ        R8, $0x00000008
+	JGE         quarters_vector
+
+quarters_vector_end:
+	TESTQ       R8, R8
+	JZ          quarters_added
+	VMASKMOVPS  (DI), Y0, Y5
+	VMASKMOVPS  (R9), Y0, Y6
+	VFMADD231PS Y6, Y1, Y5
+	VMASKMOVPS  (R10), Y0, Y1
+	VFMADD231PS Y1, Y2, Y5
+	VMASKMOVPS  (R11), Y0, Y1
+	VFMADD231PS Y1, Y3, Y5
+	VMASKMOVPS  (R12), Y0, Y1
+	VFMADD231PS Y1, Y4, Y5
+	VMASKMOVPS  Y5, Y0, (DI)
+
+quarters_added:
+	ADDQ $0x04, AX
+	ADDQ ldy+48(FP), CX
+	DECQ SI
+	JNZ  quarters
+
+quarters_none:
+	LEAQ  (AX)(DX*4), AX
+	ADDQ  BX, CX
+	LEAQ  (AX)(DX*4), AX
+	ADDQ  BX, CX
+	LEAQ  (AX)(DX*4), AX
+	ADDQ  BX, CX
+	MOVQ  depth+32(FP), BX
+	ANDQ  $0x03, BX
+	TESTQ BX, BX
+	JZ    rest_none
+
+rest:
+	MOVQ         AX, SI
+	VBROADCASTSS (SI), Y1
+	LEAQ         (SI)(DX*4), SI
+	MOVQ         out+0(FP), SI
+	MOVQ         cols+40(FP), DI
+	MOVQ         CX, R8
+	CMPQ         DI, $0x00000010
+	JL           rest_line_end
+
+rest_line:
+	VMOVUPS     (SI), Y2
+	VFMADD231PS (R8), Y1, Y2
+	VMOVUPS     Y2, (SI)
+	VMOVUPS     32(SI), Y2
+	VFMADD231PS 32(R8), Y1, Y2
+	VMOVUPS     Y2, 32(SI)
+	ADDQ        $0x40, SI
+	ADDQ        $0x40, R8
+	SUBQ        $0x00000010, DI
+	CMPQ        DI, $0x00000010
+	JGE         rest_line
+
+rest_line_end:
+	CMPQ DI, $0x00000008
+	JL   rest_vector_end
+
+rest_vector:
+	VMOVUPS     (SI), Y2
+	VFMADD231PS (R8), Y1, Y2
+	VMOVUPS     Y2, (SI)
+	ADDQ        $0x20, SI
+	ADDQ        $0x20, R8
+	SUBQ        $0x00000008, DI
+	CMPQ        DI, $0x00000008
+	JGE         rest_vector
+
+rest_vector_end:
+	TESTQ       DI, DI
+	JZ          rest_added
+	VMASKMOVPS  (SI), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y3
+	VFMADD231PS Y3, Y1, Y2
+	VMASKMOVPS  Y2, Y0, (SI)
+
+rest_added:
+	ADDQ $0x04, AX
+	ADDQ ldy+48(FP), CX
+	DECQ BX
+	JNZ  rest
+
+rest_none:
+	VZEROUPPER
+	RET
+
 // func transposeF32(dst *float32, src *float32, down int, across int, ldd int, lds int, ahead int)
 // Requires: AVX, MMX+
 TEXT ·transposeF32(SB), NOSPLIT, $0-56
@@ -5562,16 +6847,16 @@ across:
 	VZEROUPPER
 	RET
 
-// func siftF32(hits *byte, values *float32, bars *float32, rows int, groups int, keep uint64, flip uint64, barPerRow bool)
+// func markHitsF32(hits *byte, values *float32, thresholds *float32, rows int, groups int, keep uint64, flip uint64, perRow bool)
 // Requires: AVX
-TEXT ·siftF32(SB), NOSPLIT, $0-57
+TEXT ·markHitsF32(SB), NOSPLIT, $0-57
 	MOVQ         hits+0(FP), AX
 	MOVQ         values+8(FP), CX
-	MOVQ         bars+16(FP), DX
+	MOVQ         thresholds+16(FP), DX
 	MOVQ         rows+24(FP), BX
 	VBROADCASTSD keep+40(FP), Y0
 	VBROADCASTSD flip+48(FP), Y1
-	CMPB         barPerRow+56(FP), $0x00
+	CMPB         perRow+56(FP), $0x00
 	JE           by_column
 
 row:
@@ -5615,51 +6900,59 @@ column_group:
 	VZEROUPPER
 	RET
 
-// func leadF32(scores *byte, leaders *byte, values *float32, rows int, vectors int, stride int, first int, flip uint64) (sawNaN bool)
+// func argmaxF32AVX2(scores *byte, bestRows *byte, values *float32, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)
 // Requires: AVX, AVX2
-TEXT ·leadF32(SB), NOSPLIT, $0-65
+TEXT ·argmaxF32AVX2(SB), NOSPLIT, $0-65
 	MOVQ         scores+0(FP), AX
-	MOVQ         leaders+8(FP), CX
+	MOVQ         bestRows+8(FP), CX
 	MOVQ         values+16(FP), DX
 	MOVQ         stride+40(FP), BX
-	MOVL         $0x00000001, SI
-	VMOVD        SI, X2
+	MOVQ         runs+32(FP), SI
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
-	VXORPS       Y3, Y3, Y3
 	VBROADCASTSD flip+56(FP), Y0
 	VMOVQ        first+48(FP), X1
 	VPBROADCASTD X1, Y1
-	MOVQ         vectors+32(FP), SI
+	XORL         DI, DI
+	CMPQ         SI, $0x00000001
+	JL           bytes32_end
 
-vector:
-	MOVQ    DX, DI
-	VMOVUPS (AX), Y4
-	VMOVUPS (CX), Y5
-	VMOVUPS Y1, Y6
-	MOVQ    rows+24(FP), R8
+bytes32:
+	VXORPS  Y6, Y6, Y6
+	MOVQ    DX, R8
+	VMOVUPS (AX), Y3
+	VMOVUPS (CX), Y4
+	VMOVUPS Y1, Y5
+	MOVQ    rows+24(FP), R9
 
-row:
-	VXORPS  (DI), Y0, Y7
-	VCMPPS  $0x1e, Y4, Y7, Y8
-	VMAXPS  Y4, Y7, Y4
-	VPAND   Y6, Y8, Y8
-	VPMAXSD Y8, Y5, Y5
-	VCMPPS  $0x03, Y7, Y7, Y7
-	VORPS   Y7, Y3, Y3
-	VPADDD  Y2, Y6, Y6
-	ADDQ    BX, DI
-	DECQ    R8
-	JNZ     row
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, (CX)
-	ADDQ    $0x20, AX
-	ADDQ    $0x20, CX
-	ADDQ    $0x20, DX
-	DECQ    SI
-	JNZ     vector
-	VPTEST  Y3, Y3
-	SETNE   AL
-	MOVB    AL, sawNaN+64(FP)
+bytes32_row:
+	VXORPS    (R8), Y0, Y7
+	VCMPPS    $0x1e, Y3, Y7, Y8
+	VPAND     Y5, Y8, Y8
+	VPMAXSD   Y8, Y4, Y4
+	VCMPPS    $0x03, Y7, Y7, Y8
+	VORPS     Y8, Y6, Y6
+	VMAXPS    Y3, Y7, Y3
+	VPADDD    Y2, Y5, Y5
+	ADDQ      BX, R8
+	DECQ      R9
+	JNZ       bytes32_row
+	VMOVUPS   Y3, (AX)
+	VMOVUPS   Y4, (CX)
+	VMOVMSKPS Y6, R8
+	ORL       R8, DI
+	ADDQ      $0x20, AX
+	ADDQ      $0x20, CX
+	ADDQ      $0x20, DX
+	SUBQ      $0x00000001, SI
+	CMPQ      SI, $0x00000001
+	JGE       bytes32
+
+bytes32_end:
+	TESTL DI, DI
+	SETNE AL
+	MOVB  AL, sawNaN+64(FP)
 	VZEROUPPER
 	RET
 
@@ -10151,6 +11444,1128 @@ rows1_not:
 	VZEROUPPER
 	RET
 
+// func packingF64AVX2(out *float64, x *float64, y *float64, packed *float64, next *float64, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+// Requires: AVX, FMA3, MMX+
+TEXT ·packingF64AVX2(SB), NOSPLIT, $0-120
+	MOVQ ldx+80(FP), DX
+	MOVQ ldy+88(FP), BX
+	MOVQ next+32(FP), SI
+	MOVQ rowBytes+112(FP), AX
+	ADDQ SI, AX
+	MOVQ AX, next+32(FP)
+
+tile:
+	MOVQ       out+0(FP), AX
+	MOVQ       x+8(FP), CX
+	MOVQ       nextRows+96(FP), DI
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x06
+	JNE        rows6_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows6_turn:
+	MOVQ burst+104(FP), R13
+
+rows6_fetch:
+	DECQ       DI
+	JL         rows6_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows6_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows6_in_row:
+	DECQ R13
+	JNZ  rows6_fetch
+
+rows6_fetched:
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, (R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD (R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD (R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD (R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD (R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 64(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 8(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 8(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 8(R10), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 8(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 8(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 128(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 16(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 16(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 16(R10), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 16(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 16(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      (R8), Y12
+	VMOVUPS      Y12, 192(R11)
+	VMOVUPS      32(R8), Y13
+	VMOVUPS      Y13, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 24(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 24(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 24(R10), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 24(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 24(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x20, R9
+	ADDQ         $0x20, R10
+	DECQ         R12
+	JNZ          rows6_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y2, Y2
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y4, Y4
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y6, Y6
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y7, Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y8, Y8
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y9, Y9
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y12
+	VADDPD       Y12, Y10, Y10
+	VMOVUPS      32(R8), Y12
+	VADDPD       Y12, Y11, Y11
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y8, (R8)
+	VMOVUPS      Y9, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y10, (R8)
+	VMOVUPS      Y11, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x06, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x06, R8, R8
+	ADDQ         R8, CX
+
+rows6_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x05
+	JNE        rows5_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows5_turn:
+	MOVQ burst+104(FP), R13
+
+rows5_fetch:
+	DECQ       DI
+	JL         rows5_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows5_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows5_in_row:
+	DECQ R13
+	JNZ  rows5_fetch
+
+rows5_fetched:
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, (R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD (R9)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD (R9)(DX*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD (R10), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD (R10)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 64(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 8(R9)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 8(R9)(DX*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 8(R10), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 8(R10)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 128(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 16(R9)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 16(R9)(DX*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 16(R10), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 16(R10)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	VMOVUPS      (R8), Y10
+	VMOVUPS      Y10, 192(R11)
+	VMOVUPS      32(R8), Y11
+	VMOVUPS      Y11, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y12
+	VFMADD231PD  Y12, Y10, Y0
+	VFMADD231PD  Y12, Y11, Y1
+	VBROADCASTSD 24(R9)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y2
+	VFMADD231PD  Y12, Y11, Y3
+	VBROADCASTSD 24(R9)(DX*2), Y12
+	VFMADD231PD  Y12, Y10, Y4
+	VFMADD231PD  Y12, Y11, Y5
+	VBROADCASTSD 24(R10), Y12
+	VFMADD231PD  Y12, Y10, Y6
+	VFMADD231PD  Y12, Y11, Y7
+	VBROADCASTSD 24(R10)(DX*1), Y12
+	VFMADD231PD  Y12, Y10, Y8
+	VFMADD231PD  Y12, Y11, Y9
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x20, R9
+	ADDQ         $0x20, R10
+	DECQ         R12
+	JNZ          rows5_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y10
+	VADDPD       Y10, Y0, Y0
+	VMOVUPS      32(R8), Y10
+	VADDPD       Y10, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPD       Y10, Y2, Y2
+	VMOVUPS      32(R8), Y10
+	VADDPD       Y10, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPD       Y10, Y4, Y4
+	VMOVUPS      32(R8), Y10
+	VADDPD       Y10, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPD       Y10, Y6, Y6
+	VMOVUPS      32(R8), Y10
+	VADDPD       Y10, Y7, Y7
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y10
+	VADDPD       Y10, Y8, Y8
+	VMOVUPS      32(R8), Y10
+	VADDPD       Y10, Y9, Y9
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y8, (R8)
+	VMOVUPS      Y9, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x05, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x05, R8, R8
+	ADDQ         R8, CX
+
+rows5_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x04
+	JNE        rows4_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	MOVQ       CX, R9
+	LEAQ       (R9)(DX*2), R10
+	ADDQ       DX, R10
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+rows4_turn:
+	MOVQ burst+104(FP), R13
+
+rows4_fetch:
+	DECQ       DI
+	JL         rows4_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows4_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+rows4_in_row:
+	DECQ R13
+	JNZ  rows4_fetch
+
+rows4_fetched:
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, (R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 32(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD (R9)(DX*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD (R9)(DX*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD (R10), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 64(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 96(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 8(R9)(DX*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 8(R9)(DX*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 8(R10), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 128(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 160(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 16(R9)(DX*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 16(R9)(DX*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 16(R10), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	VMOVUPS      (R8), Y8
+	VMOVUPS      Y8, 192(R11)
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      Y9, 224(R11)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y10
+	VFMADD231PD  Y10, Y8, Y0
+	VFMADD231PD  Y10, Y9, Y1
+	VBROADCASTSD 24(R9)(DX*1), Y10
+	VFMADD231PD  Y10, Y8, Y2
+	VFMADD231PD  Y10, Y9, Y3
+	VBROADCASTSD 24(R9)(DX*2), Y10
+	VFMADD231PD  Y10, Y8, Y4
+	VFMADD231PD  Y10, Y9, Y5
+	VBROADCASTSD 24(R10), Y10
+	VFMADD231PD  Y10, Y8, Y6
+	VFMADD231PD  Y10, Y9, Y7
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x20, R9
+	ADDQ         $0x20, R10
+	DECQ         R12
+	JNZ          rows4_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y8
+	VADDPD       Y8, Y0, Y0
+	VMOVUPS      32(R8), Y8
+	VADDPD       Y8, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPD       Y8, Y2, Y2
+	VMOVUPS      32(R8), Y8
+	VADDPD       Y8, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPD       Y8, Y4, Y4
+	VMOVUPS      32(R8), Y8
+	VADDPD       Y8, Y5, Y5
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y8
+	VADDPD       Y8, Y6, Y6
+	VMOVUPS      32(R8), Y8
+	VADDPD       Y8, Y7, Y7
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y6, (R8)
+	VMOVUPS      Y7, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x04, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x04, R8, R8
+	ADDQ         R8, CX
+
+rows4_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x03
+	JNE        rows3_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows3_turn:
+	MOVQ burst+104(FP), R12
+
+rows3_fetch:
+	DECQ       DI
+	JL         rows3_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows3_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows3_in_row:
+	DECQ R12
+	JNZ  rows3_fetch
+
+rows3_fetched:
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, (R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD (R9)(DX*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD (R9)(DX*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 64(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 8(R9)(DX*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 8(R9)(DX*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 128(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 16(R9)(DX*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 16(R9)(DX*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	VMOVUPS      (R8), Y6
+	VMOVUPS      Y6, 192(R10)
+	VMOVUPS      32(R8), Y7
+	VMOVUPS      Y7, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y8
+	VFMADD231PD  Y8, Y6, Y0
+	VFMADD231PD  Y8, Y7, Y1
+	VBROADCASTSD 24(R9)(DX*1), Y8
+	VFMADD231PD  Y8, Y6, Y2
+	VFMADD231PD  Y8, Y7, Y3
+	VBROADCASTSD 24(R9)(DX*2), Y8
+	VFMADD231PD  Y8, Y6, Y4
+	VFMADD231PD  Y8, Y7, Y5
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x20, R9
+	DECQ         R11
+	JNZ          rows3_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y6
+	VADDPD       Y6, Y0, Y0
+	VMOVUPS      32(R8), Y6
+	VADDPD       Y6, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	VADDPD       Y6, Y2, Y2
+	VMOVUPS      32(R8), Y6
+	VADDPD       Y6, Y3, Y3
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y6
+	VADDPD       Y6, Y4, Y4
+	VMOVUPS      32(R8), Y6
+	VADDPD       Y6, Y5, Y5
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      Y5, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x03, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x03, R8, R8
+	ADDQ         R8, CX
+
+rows3_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x02
+	JNE        rows2_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	ADDQ       R11, R10
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows2_turn:
+	MOVQ burst+104(FP), R12
+
+rows2_fetch:
+	DECQ       DI
+	JL         rows2_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows2_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows2_in_row:
+	DECQ R12
+	JNZ  rows2_fetch
+
+rows2_fetched:
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, (R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD (R9)(DX*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 64(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 8(R9)(DX*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 128(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 16(R9)(DX*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	VMOVUPS      (R8), Y4
+	VMOVUPS      Y4, 192(R10)
+	VMOVUPS      32(R8), Y5
+	VMOVUPS      Y5, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y6
+	VFMADD231PD  Y6, Y4, Y0
+	VFMADD231PD  Y6, Y5, Y1
+	VBROADCASTSD 24(R9)(DX*1), Y6
+	VFMADD231PD  Y6, Y4, Y2
+	VFMADD231PD  Y6, Y5, Y3
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x20, R9
+	DECQ         R11
+	JNZ          rows2_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y4
+	VADDPD       Y4, Y0, Y0
+	VMOVUPS      32(R8), Y4
+	VADDPD       Y4, Y1, Y1
+	ADDQ         R9, R8
+	VMOVUPS      (R8), Y4
+	VADDPD       Y4, Y2, Y2
+	VMOVUPS      32(R8), Y4
+	VADDPD       Y4, Y3, Y3
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	ADDQ         R9, R8
+	VMOVUPS      Y2, (R8)
+	VMOVUPS      Y3, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x02, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x02, R8, R8
+	ADDQ         R8, CX
+
+rows2_not:
+	MOVQ       first+40(FP), R8
+	CMPQ       R8, $0x01
+	JNE        rows1_not
+	MOVQ       y+16(FP), R8
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	MOVQ       CX, R9
+	MOVQ       AX, R10
+	MOVQ       ldo+72(FP), R11
+	PREFETCHT0 (R10)
+	MOVQ       packed+24(FP), R10
+	MOVQ       turns+64(FP), R11
+
+rows1_turn:
+	MOVQ burst+104(FP), R12
+
+rows1_fetch:
+	DECQ       DI
+	JL         rows1_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        rows1_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R13
+	ADDQ       SI, R13
+	MOVQ       R13, next+32(FP)
+
+rows1_in_row:
+	DECQ R12
+	JNZ  rows1_fetch
+
+rows1_fetched:
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, (R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 32(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD (R9), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 64(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 96(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 8(R9), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 128(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 160(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 16(R9), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	VMOVUPS      (R8), Y2
+	VMOVUPS      Y2, 192(R10)
+	VMOVUPS      32(R8), Y3
+	VMOVUPS      Y3, 224(R10)
+	ADDQ         BX, R8
+	VBROADCASTSD 24(R9), Y4
+	VFMADD231PD  Y4, Y2, Y0
+	VFMADD231PD  Y4, Y3, Y1
+	ADDQ         $0x00000100, R10
+	ADDQ         $0x20, R9
+	DECQ         R11
+	JNZ          rows1_turn
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      (R8), Y2
+	VADDPD       Y2, Y0, Y0
+	VMOVUPS      32(R8), Y2
+	VADDPD       Y2, Y1, Y1
+	MOVQ         AX, R8
+	MOVQ         ldo+72(FP), R9
+	VMOVUPS      Y0, (R8)
+	VMOVUPS      Y1, 32(R8)
+	MOVQ         ldo+72(FP), R8
+	IMUL3Q       $0x01, R8, R8
+	ADDQ         R8, AX
+	MOVQ         ldx+80(FP), R8
+	IMUL3Q       $0x01, R8, R8
+	ADDQ         R8, CX
+
+rows1_not:
+	MOVQ strips+48(FP), R8
+	CMPQ R8, $0x00000001
+	JL   strip_end
+
+strip:
+	MOVQ       y+16(FP), R9
+	VXORPS     Y0, Y0, Y0
+	VXORPS     Y1, Y1, Y1
+	VXORPS     Y2, Y2, Y2
+	VXORPS     Y3, Y3, Y3
+	VXORPS     Y4, Y4, Y4
+	VXORPS     Y5, Y5, Y5
+	VXORPS     Y6, Y6, Y6
+	VXORPS     Y7, Y7, Y7
+	VXORPS     Y8, Y8, Y8
+	VXORPS     Y9, Y9, Y9
+	VXORPS     Y10, Y10, Y10
+	VXORPS     Y11, Y11, Y11
+	MOVQ       CX, R10
+	LEAQ       (R10)(DX*2), R9
+	ADDQ       DX, R9
+	MOVQ       AX, R11
+	MOVQ       ldo+72(FP), R12
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	ADDQ       R12, R11
+	PREFETCHT0 (R11)
+	MOVQ       packed+24(FP), R11
+	MOVQ       turns+64(FP), R12
+
+strip_turn:
+	MOVQ burst+104(FP), R13
+
+strip_fetch:
+	DECQ       DI
+	JL         strip_fetched
+	PREFETCHT1 (SI)
+	ADDQ       $0x00000040, SI
+	CMPQ       SI, next+32(FP)
+	JCS        strip_in_row
+	SUBQ       rowBytes+112(FP), SI
+	ADDQ       BX, SI
+	MOVQ       rowBytes+112(FP), R14
+	ADDQ       SI, R14
+	MOVQ       R14, next+32(FP)
+
+strip_in_row:
+	DECQ R13
+	JNZ  strip_fetch
+
+strip_fetched:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSD (R10), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD (R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD (R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD (R9), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD (R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD (R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      64(R11), Y12
+	VMOVUPS      96(R11), Y13
+	VBROADCASTSD 8(R10), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 8(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 8(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 8(R9), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 8(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 8(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      128(R11), Y12
+	VMOVUPS      160(R11), Y13
+	VBROADCASTSD 16(R10), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 16(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 16(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 16(R9), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 16(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 16(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	VMOVUPS      192(R11), Y12
+	VMOVUPS      224(R11), Y13
+	VBROADCASTSD 24(R10), Y14
+	VFMADD231PD  Y14, Y12, Y0
+	VFMADD231PD  Y14, Y13, Y1
+	VBROADCASTSD 24(R10)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y2
+	VFMADD231PD  Y14, Y13, Y3
+	VBROADCASTSD 24(R10)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y4
+	VFMADD231PD  Y14, Y13, Y5
+	VBROADCASTSD 24(R9), Y14
+	VFMADD231PD  Y14, Y12, Y6
+	VFMADD231PD  Y14, Y13, Y7
+	VBROADCASTSD 24(R9)(DX*1), Y14
+	VFMADD231PD  Y14, Y12, Y8
+	VFMADD231PD  Y14, Y13, Y9
+	VBROADCASTSD 24(R9)(DX*2), Y14
+	VFMADD231PD  Y14, Y12, Y10
+	VFMADD231PD  Y14, Y13, Y11
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x20, R10
+	ADDQ         $0x20, R9
+	DECQ         R12
+	JNZ          strip_turn
+	MOVQ         AX, R9
+	MOVQ         ldo+72(FP), R10
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y0, Y0
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y1, Y1
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y2, Y2
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y3, Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y4, Y4
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y5, Y5
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y6, Y6
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y7, Y7
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y8, Y8
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y9, Y9
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y12
+	VADDPD       Y12, Y10, Y10
+	VMOVUPS      32(R9), Y12
+	VADDPD       Y12, Y11, Y11
+	MOVQ         AX, R9
+	MOVQ         ldo+72(FP), R10
+	VMOVUPS      Y0, (R9)
+	VMOVUPS      Y1, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y2, (R9)
+	VMOVUPS      Y3, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      Y5, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y7, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y8, (R9)
+	VMOVUPS      Y9, 32(R9)
+	ADDQ         R10, R9
+	VMOVUPS      Y10, (R9)
+	VMOVUPS      Y11, 32(R9)
+	MOVQ         ldo+72(FP), R9
+	IMUL3Q       $0x06, R9, R9
+	ADDQ         R9, AX
+	MOVQ         ldx+80(FP), R9
+	IMUL3Q       $0x06, R9, R9
+	ADDQ         R9, CX
+	SUBQ         $0x00000001, R8
+	CMPQ         R8, $0x00000001
+	JGE          strip
+
+strip_end:
+	ADDQ $0x00000040, out+0(FP)
+	ADDQ $0x00000040, y+16(FP)
+	DECQ tiles+56(FP)
+	JNZ  tile
+	VZEROUPPER
+	RET
+
 // func dotF64(out *float64, x *float64, y *float64, mask *int32, rows int, depth int, ldy int)
 // Requires: AVX, FMA3
 TEXT ·dotF64(SB), NOSPLIT, $0-56
@@ -10341,6 +12756,169 @@ rest_none:
 	VZEROUPPER
 	RET
 
+// func axpyF64(out *float64, x *float64, y *float64, mask *int32, depth int, cols int, ldy int)
+// Requires: AVX, FMA3
+TEXT ·axpyF64(SB), NOSPLIT, $0-56
+	MOVQ    x+8(FP), AX
+	MOVQ    y+16(FP), CX
+	MOVQ    mask+24(FP), DX
+	VMOVUPS (DX), Y0
+	MOVQ    depth+32(FP), DX
+	SHRQ    $0x02, DX
+	MOVQ    DX, BX
+	IMULQ   ldy+48(FP), BX
+	MOVQ    DX, SI
+	TESTQ   SI, SI
+	JZ      quarters_none
+
+quarters:
+	MOVQ         AX, DI
+	VBROADCASTSD (DI), Y1
+	LEAQ         (DI)(DX*8), DI
+	VBROADCASTSD (DI), Y2
+	LEAQ         (DI)(DX*8), DI
+	VBROADCASTSD (DI), Y3
+	LEAQ         (DI)(DX*8), DI
+	VBROADCASTSD (DI), Y4
+	LEAQ         (DI)(DX*8), DI
+	MOVQ         out+0(FP), DI
+	MOVQ         cols+40(FP), R8
+	MOVQ         CX, R9
+	LEAQ         (R9)(BX*1), R10
+	LEAQ         (R10)(BX*1), R11
+	LEAQ         (R11)(BX*1), R12
+	CMPQ         R8, $0x00000008
+	JL           quarters_line_end
+
+quarters_line:
+	VMOVUPS     (DI), Y5
+	VFMADD231PD (R9), Y1, Y5
+	VFMADD231PD (R10), Y2, Y5
+	VFMADD231PD (R11), Y3, Y5
+	VFMADD231PD (R12), Y4, Y5
+	VMOVUPS     Y5, (DI)
+	VMOVUPS     32(DI), Y5
+	VFMADD231PD 32(R9), Y1, Y5
+	VFMADD231PD 32(R10), Y2, Y5
+	VFMADD231PD 32(R11), Y3, Y5
+	VFMADD231PD 32(R12), Y4, Y5
+	VMOVUPS     Y5, 32(DI)
+	ADDQ        $0x40, DI
+	ADDQ        $0x40, R9
+	ADDQ        $0x40, R10
+	ADDQ        $0x40, R11
+	ADDQ        $0x40, R12
+	SUBQ        $0x00000008, R8
+	CMPQ        R8, $0x00000008
+	JGE         quarters_line
+
+quarters_line_end:
+	CMPQ R8, $0x00000004
+	JL   quarters_vector_end
+
+quarters_vector:
+	VMOVUPS     (DI), Y5
+	VFMADD231PD (R9), Y1, Y5
+	VFMADD231PD (R10), Y2, Y5
+	VFMADD231PD (R11), Y3, Y5
+	VFMADD231PD (R12), Y4, Y5
+	VMOVUPS     Y5, (DI)
+	ADDQ        $0x20, DI
+	ADDQ        $0x20, R9
+	ADDQ        $0x20, R10
+	ADDQ        $0x20, R11
+	ADDQ        $0x20, R12
+	SUBQ        $0x00000004, R8
+	CMPQ        R8, $0x00000004
+	JGE         quarters_vector
+
+quarters_vector_end:
+	TESTQ       R8, R8
+	JZ          quarters_added
+	VMASKMOVPS  (DI), Y0, Y5
+	VMASKMOVPS  (R9), Y0, Y6
+	VFMADD231PD Y6, Y1, Y5
+	VMASKMOVPS  (R10), Y0, Y1
+	VFMADD231PD Y1, Y2, Y5
+	VMASKMOVPS  (R11), Y0, Y1
+	VFMADD231PD Y1, Y3, Y5
+	VMASKMOVPS  (R12), Y0, Y1
+	VFMADD231PD Y1, Y4, Y5
+	VMASKMOVPS  Y5, Y0, (DI)
+
+quarters_added:
+	ADDQ $0x08, AX
+	ADDQ ldy+48(FP), CX
+	DECQ SI
+	JNZ  quarters
+
+quarters_none:
+	LEAQ  (AX)(DX*8), AX
+	ADDQ  BX, CX
+	LEAQ  (AX)(DX*8), AX
+	ADDQ  BX, CX
+	LEAQ  (AX)(DX*8), AX
+	ADDQ  BX, CX
+	MOVQ  depth+32(FP), BX
+	ANDQ  $0x03, BX
+	TESTQ BX, BX
+	JZ    rest_none
+
+rest:
+	MOVQ         AX, SI
+	VBROADCASTSD (SI), Y1
+	LEAQ         (SI)(DX*8), SI
+	MOVQ         out+0(FP), SI
+	MOVQ         cols+40(FP), DI
+	MOVQ         CX, R8
+	CMPQ         DI, $0x00000008
+	JL           rest_line_end
+
+rest_line:
+	VMOVUPS     (SI), Y2
+	VFMADD231PD (R8), Y1, Y2
+	VMOVUPS     Y2, (SI)
+	VMOVUPS     32(SI), Y2
+	VFMADD231PD 32(R8), Y1, Y2
+	VMOVUPS     Y2, 32(SI)
+	ADDQ        $0x40, SI
+	ADDQ        $0x40, R8
+	SUBQ        $0x00000008, DI
+	CMPQ        DI, $0x00000008
+	JGE         rest_line
+
+rest_line_end:
+	CMPQ DI, $0x00000004
+	JL   rest_vector_end
+
+rest_vector:
+	VMOVUPS     (SI), Y2
+	VFMADD231PD (R8), Y1, Y2
+	VMOVUPS     Y2, (SI)
+	ADDQ        $0x20, SI
+	ADDQ        $0x20, R8
+	SUBQ        $0x00000004, DI
+	CMPQ        DI, $0x00000004
+	JGE         rest_vector
+
+rest_vector_end:
+	TESTQ       DI, DI
+	JZ          rest_added
+	VMASKMOVPS  (SI), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y3
+	VFMADD231PD Y3, Y1, Y2
+	VMASKMOVPS  Y2, Y0, (SI)
+
+rest_added:
+	ADDQ $0x08, AX
+	ADDQ ldy+48(FP), CX
+	DECQ BX
+	JNZ  rest
+
+rest_none:
+	VZEROUPPER
+	RET
+
 // func transposeF64(dst *float64, src *float64, down int, across int, ldd int, lds int, ahead int)
 // Requires: AVX, MMX+
 TEXT ·transposeF64(SB), NOSPLIT, $0-56
@@ -10396,16 +12974,16 @@ across:
 	VZEROUPPER
 	RET
 
-// func siftF64(hits *byte, values *float64, bars *float64, rows int, groups int, keep uint64, flip uint64, barPerRow bool)
+// func markHitsF64(hits *byte, values *float64, thresholds *float64, rows int, groups int, keep uint64, flip uint64, perRow bool)
 // Requires: AVX
-TEXT ·siftF64(SB), NOSPLIT, $0-57
+TEXT ·markHitsF64(SB), NOSPLIT, $0-57
 	MOVQ         hits+0(FP), AX
 	MOVQ         values+8(FP), CX
-	MOVQ         bars+16(FP), DX
+	MOVQ         thresholds+16(FP), DX
 	MOVQ         rows+24(FP), BX
 	VBROADCASTSD keep+40(FP), Y0
 	VBROADCASTSD flip+48(FP), Y1
-	CMPB         barPerRow+56(FP), $0x00
+	CMPB         perRow+56(FP), $0x00
 	JE           by_column
 
 row:
@@ -10461,51 +13039,59 @@ column_group:
 	VZEROUPPER
 	RET
 
-// func leadF64(scores *byte, leaders *byte, values *float64, rows int, vectors int, stride int, first int, flip uint64) (sawNaN bool)
+// func argmaxF64AVX2(scores *byte, bestRows *byte, values *float64, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)
 // Requires: AVX, AVX2
-TEXT ·leadF64(SB), NOSPLIT, $0-65
+TEXT ·argmaxF64AVX2(SB), NOSPLIT, $0-65
 	MOVQ         scores+0(FP), AX
-	MOVQ         leaders+8(FP), CX
+	MOVQ         bestRows+8(FP), CX
 	MOVQ         values+16(FP), DX
 	MOVQ         stride+40(FP), BX
-	MOVL         $0x00000001, SI
-	VMOVD        SI, X2
+	MOVQ         runs+32(FP), SI
+	MOVL         $0x00000001, DI
+	VMOVD        DI, X2
 	VPBROADCASTD X2, Y2
-	VXORPS       Y3, Y3, Y3
 	VBROADCASTSD flip+56(FP), Y0
 	VMOVQ        first+48(FP), X1
 	VPBROADCASTD X1, Y1
-	MOVQ         vectors+32(FP), SI
+	XORL         DI, DI
+	CMPQ         SI, $0x00000001
+	JL           bytes32_end
 
-vector:
-	MOVQ    DX, DI
-	VMOVUPS (AX), Y4
-	VMOVUPS (CX), Y5
-	VMOVUPS Y1, Y6
-	MOVQ    rows+24(FP), R8
+bytes32:
+	VXORPS  Y6, Y6, Y6
+	MOVQ    DX, R8
+	VMOVUPS (AX), Y3
+	VMOVUPS (CX), Y4
+	VMOVUPS Y1, Y5
+	MOVQ    rows+24(FP), R9
 
-row:
-	VXORPS  (DI), Y0, Y7
-	VCMPPD  $0x1e, Y4, Y7, Y8
-	VMAXPD  Y4, Y7, Y4
-	VPAND   Y6, Y8, Y8
-	VPMAXSD Y8, Y5, Y5
-	VCMPPD  $0x03, Y7, Y7, Y7
-	VORPS   Y7, Y3, Y3
-	VPADDD  Y2, Y6, Y6
-	ADDQ    BX, DI
-	DECQ    R8
-	JNZ     row
-	VMOVUPS Y4, (AX)
-	VMOVUPS Y5, (CX)
-	ADDQ    $0x20, AX
-	ADDQ    $0x20, CX
-	ADDQ    $0x20, DX
-	DECQ    SI
-	JNZ     vector
-	VPTEST  Y3, Y3
-	SETNE   AL
-	MOVB    AL, sawNaN+64(FP)
+bytes32_row:
+	VXORPS    (R8), Y0, Y7
+	VCMPPD    $0x1e, Y3, Y7, Y8
+	VPAND     Y5, Y8, Y8
+	VPMAXSD   Y8, Y4, Y4
+	VCMPPD    $0x03, Y7, Y7, Y8
+	VORPS     Y8, Y6, Y6
+	VMAXPD    Y3, Y7, Y3
+	VPADDD    Y2, Y5, Y5
+	ADDQ      BX, R8
+	DECQ      R9
+	JNZ       bytes32_row
+	VMOVUPS   Y3, (AX)
+	VMOVUPS   Y4, (CX)
+	VMOVMSKPD Y6, R8
+	ORL       R8, DI
+	ADDQ      $0x20, AX
+	ADDQ      $0x20, CX
+	ADDQ      $0x20, DX
+	SUBQ      $0x00000001, SI
+	CMPQ      SI, $0x00000001
+	JGE       bytes32
+
+bytes32_end:
+	TESTL DI, DI
+	SETNE AL
+	MOVB  AL, sawNaN+64(FP)
 	VZEROUPPER
 	RET
 

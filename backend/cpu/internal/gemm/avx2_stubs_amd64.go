@@ -11,16 +11,22 @@ func multiplyF32AVX2(out *float32, x *float32, y *float32, c *float32, next *flo
 func streamF32AVX2(out *float32, x *float32, y *float32, rows int, tiles int, ldo int, ldx int, ldy int)
 
 //go:noescape
+func packingF32AVX2(out *float32, x *float32, y *float32, packed *float32, next *float32, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+
+//go:noescape
 func dotF32(out *float32, x *float32, y *float32, mask *int32, rows int, depth int, ldy int)
+
+//go:noescape
+func axpyF32(out *float32, x *float32, y *float32, mask *int32, depth int, cols int, ldy int)
 
 //go:noescape
 func transposeF32(dst *float32, src *float32, down int, across int, ldd int, lds int, ahead int)
 
 //go:noescape
-func siftF32(hits *byte, values *float32, bars *float32, rows int, groups int, keep uint64, flip uint64, barPerRow bool)
+func markHitsF32(hits *byte, values *float32, thresholds *float32, rows int, groups int, keep uint64, flip uint64, perRow bool)
 
 //go:noescape
-func leadF32(scores *byte, leaders *byte, values *float32, rows int, vectors int, stride int, first int, flip uint64) (sawNaN bool)
+func argmaxF32AVX2(scores *byte, bestRows *byte, values *float32, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)
 
 //go:noescape
 func multiplyF64AVX2(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
@@ -29,16 +35,22 @@ func multiplyF64AVX2(out *float64, x *float64, y *float64, c *float64, next *flo
 func streamF64AVX2(out *float64, x *float64, y *float64, rows int, tiles int, ldo int, ldx int, ldy int)
 
 //go:noescape
+func packingF64AVX2(out *float64, x *float64, y *float64, packed *float64, next *float64, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+
+//go:noescape
 func dotF64(out *float64, x *float64, y *float64, mask *int32, rows int, depth int, ldy int)
+
+//go:noescape
+func axpyF64(out *float64, x *float64, y *float64, mask *int32, depth int, cols int, ldy int)
 
 //go:noescape
 func transposeF64(dst *float64, src *float64, down int, across int, ldd int, lds int, ahead int)
 
 //go:noescape
-func siftF64(hits *byte, values *float64, bars *float64, rows int, groups int, keep uint64, flip uint64, barPerRow bool)
+func markHitsF64(hits *byte, values *float64, thresholds *float64, rows int, groups int, keep uint64, flip uint64, perRow bool)
 
 //go:noescape
-func leadF64(scores *byte, leaders *byte, values *float64, rows int, vectors int, stride int, first int, flip uint64) (sawNaN bool)
+func argmaxF64AVX2(scores *byte, bestRows *byte, values *float64, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)
 
 //go:noescape
 func packLines(dst *byte, src *byte, rows int, panels int, lds int, panel int)

@@ -11,7 +11,19 @@ func multiplyF32AVX512(out *float32, x *float32, y *float32, c *float32, next *f
 func streamF32AVX512(out *float32, x *float32, y *float32, rows int, tiles int, ldo int, ldx int, ldy int)
 
 //go:noescape
+func packingF32AVX512(out *float32, x *float32, y *float32, packed *float32, next *float32, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+
+//go:noescape
+func argmaxF32AVX512(scores *byte, bestRows *byte, values *float32, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)
+
+//go:noescape
 func multiplyF64AVX512(out *float64, x *float64, y *float64, c *float64, next *float64, mask *int32, rows int, cols int, depth int, ldo int, ldx int, ldy int, ldc int, panel int, ahead int, aheadStep int, aheadTurn int, ldn int, nextRows int, nextEach int, flags int, alpha float64, beta float64)
 
 //go:noescape
 func streamF64AVX512(out *float64, x *float64, y *float64, rows int, tiles int, ldo int, ldx int, ldy int)
+
+//go:noescape
+func packingF64AVX512(out *float64, x *float64, y *float64, packed *float64, next *float64, first int, strips int, tiles int, turns int, ldo int, ldx int, ldy int, nextRows int, burst int, rowBytes int)
+
+//go:noescape
+func argmaxF64AVX512(scores *byte, bestRows *byte, values *float64, rows int, runs int, stride int, first int, flip uint64) (sawNaN bool)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/tensor"
 )
@@ -37,28 +38,28 @@ type workload struct {
 // prepare returns a function that computes the workload.
 func (w workload) prepare(b testing.TB) func() error {
 	layout := map[byte]op.Layout{'N': op.RowMajor, 'T': op.ColumnMajor}
-	specs := []op.Spec{matrix(w.dtype, w.m, w.k, layout[w.layouts[0]]), matrix(w.dtype, w.k, w.n, layout[w.layouts[1]])}
-	var args []op.Value
-	for _, spec := range specs {
-		data := hugePages(b, spec.Bytes())
+	views := []op.View{matrix(w.dtype, w.m, w.k, layout[w.layouts[0]]), matrix(w.dtype, w.k, w.n, layout[w.layouts[1]])}
+	var args []op.Operand
+	for _, view := range views {
+		data := hugePages(b, view.Bytes())
 		// The period is prime, so rows differ.
-		fresh := min(spec.Shape.Count(), 1_000_003)
+		fresh := min(view.Shape.Count(), 1_000_003)
 		for i := range fresh {
 			put(w.dtype, data, i, rand.Float64()-0.5)
 		}
 		for at := fresh * w.dtype.Size(); at < len(data); {
 			at += copy(data[at:], data[:at])
 		}
-		args = append(args, op.Value{Spec: spec, Data: data})
+		args = append(args, op.Operand{View: view, Data: data})
 	}
 	e := Engine{Threads: runtime.GOMAXPROCS(0), Set: isa.Best()}
-	o := op.Fused{Product: op.AddMM{Alpha: 1}, Reduce: op.IndexReduce{Kind: op.Max, Top: w.top}}
+	o := op.Search{Product: op.AddMM{Alpha: 1}, Reduce: op.IndexReduce{Kind: op.Max, Top: w.top}}
 	if w.top == 0 {
-		out, work := hugePages(b, w.m*w.n*w.dtype.Size()), hugePages(b, e.Workspace(specs, nil))
-		return func() error { return e.Multiply(b.Context(), o.Product, args, out, work) }
+		out, work := hugePages(b, w.m*w.n*w.dtype.Size()), hugePages(b, e.Workspace(views, nil))
+		return func() error { return e.Multiply(b.Context(), o.Product, args, out, work, nil) }
 	}
-	indices, work := hugePages(b, 8*w.m*w.top), hugePages(b, e.Workspace(specs, &o.Reduce))
-	return func() error { return e.Best(b.Context(), o, args, indices, nil, work) }
+	out, work := topk.NewResults(o.Reduce, []op.Value{{Data: hugePages(b, 8*w.m*w.top)}}), hugePages(b, e.Workspace(views, &o.Reduce))
+	return func() error { return e.Search(b.Context(), o, args, 0, out, work) }
 }
 
 func (w workload) run(b *testing.B) {
@@ -93,7 +94,7 @@ func BenchmarkMultiply(b *testing.B) {
 	}
 }
 
-func BenchmarkBest(b *testing.B) {
+func BenchmarkSearch(b *testing.B) {
 	for _, m := range []int{1, 2, 3, 4, 8, 16, 24, 32, 64, 256, 1024} {
 		workload{tensor.Float32, m, 256, 200_000, "NT", 10}.run(b)
 		workload{tensor.Float32, m, 256, 200_000, "NN", 10}.run(b)

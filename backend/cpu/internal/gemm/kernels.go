@@ -5,7 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
-	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 )
 
 // float is a type that sums are kept in.
@@ -24,21 +24,27 @@ type tile struct{ vectors, vectorBytes int }
 
 func (t tile) bytes() int { return t.vectors * t.vectorBytes }
 
-var tiles = [...]tile{isa.Portable: {1, lineBytes}, isa.AVX2: {2, 32}, isa.AVX512: {4, 64}}
+var tiles = [...]tile{isa.Portable: {1, lineBytes}, isa.NEON: {4, 16}, isa.NEONDot: {4, 16}, isa.AVX2: {2, 32}, isa.AVX512: {4, 64}}
 
 // kernels is the code for one element type on one instruction set. The portable
 // functions of the same names say what each does.
 type kernels[T float] struct {
 	multiply  func(b *block[T])
-	dot       func(out, x []T, y view[T])
-	pack      func(dst []T, panel int, src view[T], rows, panels int)
-	transpose func(dst, src view[T], rows, cols int)
-	sift      func(hits []byte, values view[T], rows int, bars []T, barPerRow bool, order pick.Order)
-	lead      func(scores []T, leaders []int32, values view[T], rows, first int, negate bool) (sawNaN bool)
+	dot       func(out, x []T, y rowMajor[T])
+	axpy      func(out, x []T, y rowMajor[T])
+	pack      func(dst []T, panel int, src rowMajor[T], rows, panels int)
+	transpose func(dst, src rowMajor[T], rows, cols int)
+	markHits  func(hits []byte, values rowMajor[T], rows int, thresholds []T, perRow bool, order topk.Order)
+	argmax    func(scores []T, bestRows []int32, values rowMajor[T], rows, first int, negate bool) (sawNaN bool)
 
-	// stream is multiply for a Y in place, a depth of streamDepth, and accumulate
-	// as the only step.
+	// stream is a faster multiply for one case: Y is read in place, the depth is
+	// streamDepth, and accumulate is the only flag.
 	stream func(b *block[T])
+	// multiplyPacking is that for any depth, in the sets from AVX2 on. It copies each
+	// tile's columns of Y to packed as it first reads them.
+	multiplyPacking func(b *block[T], packed []T)
+
+	transposePairs func(dst, src rowMajor[T], rows, cols int)
 
 	// Only the 16-bit types have these.
 	widen  func(dst []T, src []uint16)
@@ -47,21 +53,23 @@ type kernels[T float] struct {
 	idle sync.Pool // of *product[T], so that a small call allocates nothing
 }
 
-// view is a matrix whose rows are contiguous.
-type view[T float] struct {
+// rowMajor is a matrix whose rows are contiguous.
+type rowMajor[T float] struct {
 	data   []T
 	stride int // from row to row
 }
 
-func (v view[T]) from(row, col int) view[T] { return view[T]{v.data[row*v.stride+col:], v.stride} }
+func (v rowMajor[T]) from(row, col int) rowMajor[T] {
+	return rowMajor[T]{v.data[row*v.stride+col:], v.stride}
+}
 
-func (v view[T]) row(i, cols int) []T { return v.data[i*v.stride:][:cols] }
+func (v rowMajor[T]) row(i, cols int) []T { return v.data[i*v.stride:][:cols] }
 
-// steps are what multiply does to a sum before storing it, in this order.
-type steps int
+// flags say what multiply does to a sum before storing it, in this order.
+type flags int
 
 const (
-	accumulate steps = 1 << iota // add what out holds
+	accumulate flags = 1 << iota // add what out holds
 	scale                        // multiply by alpha
 	addRows                      // add beta·c
 	addScalars                   // add beta·c, where c has one element for each row
@@ -71,11 +79,11 @@ const (
 // is depth×cols, in panels that are one cache line wide.
 type block[T float] struct {
 	rows, cols, depth int
-	out, x, y, c      view[T]
+	out, x, y, c      rowMajor[T]
 	panel             int // elements from one panel of y to the next
-	steps             steps
+	flags             flags
 	alpha, beta       T
-	// next is rows of Y that will be packed soon, and are best fetched meanwhile.
-	next     view[T]
+	// next holds nextRows rows of Y that will be packed soon. The kernel prefetches them.
+	next     rowMajor[T]
 	nextRows int
 }

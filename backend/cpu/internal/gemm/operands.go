@@ -4,12 +4,12 @@ import "github.com/linalgd/linalgd/internal/raw"
 
 // rowsOf returns a part of an operand whose rows are contiguous: in place, or
 // widened into spare.
-func (w *worker[T]) rowsOf(spare []T, data []byte, s strides, a area) view[T] {
+func (w *worker[T]) rowsOf(spare []T, data []byte, s strides, a area) rowMajor[T] {
 	at := a.i*s.row + a.j*s.col
 	if !w.half {
-		return view[T]{raw.As[T](data)[at:], s.row}
+		return rowMajor[T]{raw.As[T](data)[at:], s.row}
 	}
-	from, to := raw.As[uint16](data)[at:], view[T]{spare, a.cols}
+	from, to := raw.As[uint16](data)[at:], rowMajor[T]{spare, a.cols}
 	if s.row == a.cols {
 		w.widen(spare, from[:a.rows*a.cols])
 		return to
@@ -21,34 +21,46 @@ func (w *worker[T]) rowsOf(spare []T, data []byte, s strides, a area) view[T] {
 }
 
 // read is rowsOf for either layout. A transposed copy has the given stride.
-func (w *worker[T]) read(spare []T, stride int, data []byte, s strides, a area) view[T] {
+func (w *worker[T]) read(spare []T, stride int, data []byte, s strides, a area) rowMajor[T] {
+	if w.complex {
+		return w.readComplex(spare, stride, data, s, a)
+	}
 	if s.byRows() {
 		return w.rowsOf(spare, data, s, a)
 	}
-	to := view[T]{spare, stride}
+	to := rowMajor[T]{spare, stride}
 	w.transpose(to, w.rowsOf(w.wide, data, s.transposed(), a.transposed()), a.cols, a.rows)
 	return to
 }
 
-func (w *worker[T]) readC(a area) view[T] {
+func (w *worker[T]) readC(a area) rowMajor[T] {
 	if w.c.row == 0 {
 		a.rows = 1
 	}
-	if w.c.col == 0 {
+	if w.c.col == 0 && !w.complex {
 		a.cols = 1
 	}
-	c := w.read(w.cCopy, w.stage.stride, w.cData, w.c, a)
+	var c rowMajor[T]
+	if w.shown != nil {
+		c = w.gatherC(a)
+	} else {
+		c = w.read(w.cCopy, w.stage.stride, w.cData, w.c, a)
+	}
 	if w.c.row == 0 {
 		c.stride = 0
 	}
 	return c
 }
 
-// loadX makes a part of X the block's.
+// loadX points w.block at a part of X, which it copies if the kernel needs that.
 func (w *worker[T]) loadX(a area) {
-	to := view[T]{w.xCopy, w.padded(w.kc)}
+	to := rowMajor[T]{w.xCopy, w.padded(w.kc)}
+	if w.shown != nil && w.swapped {
+		w.block.x = w.gatherRows(to, w.xData, w.x, a)
+		return
+	}
 	from := w.read(to.data, to.stride, w.xData, w.x, a)
-	if w.block.x = from; w.copiesX() || !w.streams() {
+	if w.block.x = from; w.copiesX() || !w.rereadsX() {
 		return
 	}
 	// Every row is read for each panel, so they must not compete for a set of L1.
@@ -58,34 +70,41 @@ func (w *worker[T]) loadX(a area) {
 	w.block.x = to
 }
 
-// fetchShare has a band of a block prefetch its share of the next part of Y.
-func (w *worker[T]) fetchShare(next, block, band area) {
+// prefetchNextY tells the kernel which rows of the next part of Y to prefetch. Each
+// band of the block takes an equal share.
+func (w *worker[T]) prefetchNextY(next, block, band area) {
 	from, to := next.rows*(band.i-block.i)/block.rows, next.rows*(band.i+band.rows-block.i)/block.rows
 	if w.block.nextRows = to - from; to > from {
-		w.block.next = view[T]{raw.As[T](w.yData), w.y.row}.from(next.i+from, next.j)
+		w.block.next = rowMajor[T]{raw.As[T](w.yData), w.y.row}.from(next.i+from, next.j)
 	}
 }
 
-// loadY makes a part of Y the block's.
+// loadY points w.block at a part of Y, which it packs if the plan says so.
 func (w *worker[T]) loadY(a area) {
-	if a == w.held {
+	if a == w.loadedY {
 		return
 	}
-	w.held = a
+	w.loadedY = a
 	b, width := &w.block, lineBytes/sizeOf[T]()
-	switch w.method {
-	case dots:
+	switch {
+	case w.shown != nil && !w.swapped:
+		b.y = w.gatherRows(rowMajor[T]{w.yCopy, a.rows}, w.yData, w.y.transposed(), a.transposed())
+	case w.method == dots:
 		b.y = w.rowsOf(w.yCopy, w.yData, w.y.transposed(), a.transposed())
-	case inPlace:
+	case w.method != packed:
 		b.y, b.panel = w.rowsOf(w.yCopy, w.yData, w.y, a), width
-	case packed:
-		b.y, b.panel = view[T]{w.yCopy, width}, w.panel()
+	default:
+		b.y, b.panel = rowMajor[T]{w.yCopy, width}, w.panel()
 		w.packY(a, width)
 	}
 }
 
 func (w *worker[T]) packY(a area, width int) {
-	panel := func(j int) view[T] { return w.block.y.from(0, j/width*w.block.panel) }
+	if w.complex {
+		w.packComplex(a, width)
+		return
+	}
+	panel := func(j int) rowMajor[T] { return w.block.y.from(0, j/width*w.block.panel) }
 	if !w.y.byRows() {
 		columns := w.rowsOf(w.wide, w.yData, w.y.transposed(), a.transposed())
 		for j := 0; j < a.cols; j += width {

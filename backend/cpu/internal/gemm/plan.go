@@ -3,35 +3,42 @@ package gemm
 import (
 	"math"
 
-	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
+	"github.com/linalgd/linalgd/backend/cpu/internal/isa"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/internal/op"
 )
 
 // Block sizes, for cores with 32 KiB of L1 and at least 512 KiB of L2.
 const (
 	packedBytes  = 256 << 10 // a block of Y stays in L2
-	packedDepth  = 512       // terms enough to make reading and writing the sums cheap
-	leastDepth   = 32        // the fewest that do, if the sums stay in L2
-	shallowDepth = 128       // with fewer terms, it matters where the sums lie
-	blockRows    = 3072      // rows of X enough to make packing Y cheap
+	packedDepth  = 512       // KC: long enough that loading and storing the sums costs little
+	leastDepth   = 32        // the least such KC when the sums stay in L2
+	shallowDepth = 128       // below this KC, cache conflicts among the rows of sums matter
+	blockRows    = 3072      // MC: tall enough that packing Y costs little
 	bandBytes    = 16 << 10  // a band of results stays in L1 until it is delivered
 	maxStage     = 512 << 10 // bytes of sums that wait for the rest of k
 
 	smallBytes  = 32 << 10 // a Y this small fits L1, so packing gains nothing
-	streamRows  = 3 * mr   // so few rows of X that a Y of long rows is not worth packing
-	streamBytes = 8 << 10  // a row that long
+	streamRows  = 3 * mr   // with no more rows of X than this, a Y of long rows is not packed
+	streamBytes = 8 << 10  // the length from which a row of Y counts as long
 	streamDepth = 8        // rows of an unpacked Y that the prefetcher follows, and a set of L1 holds
 	cachedBytes = 2 << 20  // a larger Y is likely to come from memory
-	dotRows     = 2        // so few rows of X that a tile would be mostly empty
-	dotBytes    = 2 << 20  // of a Y that is read once, for one slice of work
-	thinSide    = 128      // a side so short that reading or rearranging the other operand shows
+	dotRows     = 2        // with no more rows of X than this, dot products beat a mostly empty tile
+	dotBytes    = 2 << 20  // the bytes of Y in one task of a matrix-vector product
+	thinSide    = 128      // with a side this short, moving the other operand costs as much as multiplying
 
-	maxSelectors = 2048    // of one worker; they are on the heap, and not in the workspace
-	maxQueries   = 256     // reduced together; more make a band outgrow L1
+	tilePackedBytes = 4 << 10 // of each row of a block of Y that is packed by tiles: a run that memory delivers well
+
+	maxSelectors = 2048    // for each worker; they are on the heap, and not in the workspace
+	maxQueries   = 256     // in one block; more would make a band outgrow L1
 	maxEntries   = 1 << 17 // in one worker's selectors, unless one query needs more
 
 	workerNanos = 40_000 // the least work that repays waking a thread
 )
+
+// tilePackedRows is the most rows of X for which a set packs Y by tiles. With more, a deeper
+// KC gains more than packing costs.
+var tilePackedRows = [...]int{isa.AVX2: 8 * mr, isa.AVX512: 16 * mr}
 
 // bandUnit is the fewest rows that are whole tiles and whole vectors.
 const bandUnit = 24
@@ -40,9 +47,11 @@ const bandUnit = 24
 type method uint8
 
 const (
-	packed  method = iota // each block is copied to panels, for many rows of X
-	inPlace               // its rows are read where they lie
-	dots                  // its columns are read where they lie, by dot products
+	packed     method = iota // each block is copied to panels, for many rows of X
+	inPlace                  // its rows are read where they lie
+	dots                     // its columns are read where they lie, by dot products
+	axpys                    // its rows are read where they lie, and each is added to a row of sums
+	tilePacked               // the kernel packs each tile as it first reads it, for a few strips of X
 )
 
 // plan is how one product is computed. It depends on shapes and layouts alone.
@@ -50,29 +59,37 @@ type plan struct {
 	swapped           bool // X·Y is Bᵀ·Aᵀ
 	rows, depth, cols int  // X is rows×depth and Y is depth×cols
 	x, y, c           strides
+	count             int  // of products in the batch
+	complex           bool // see complex.go
+	masked            bool
 	hasC              bool
 	size              int  // bytes of a sum
 	across            int  // columns of a whole tile
 	half              bool // elements are narrower than sums
 	top               int  // elements chosen for each query, a row of A·B; 0 if none are
-	leaders           bool // each query's one best is kept in the lanes of vectors
+	topOne            bool // only the best is wanted, so a vector argmax replaces the selectors
 
-	method     method
-	mc, nc, kc int // a block is mc×nc, and is summed kc terms at a time
-	band       int // rows of a block that one kernel call computes
-	workers    int
-	parts      int  // if above 0, there is one block, and k is cut into this many parts
-	fetch      bool // the next block of Y is prefetched during each
-	ownQueries bool // a worker takes a block of queries through every candidate
+	method       method
+	mc, nc, kc   int // a block is mc×nc, and is summed kc terms at a time
+	band         int // rows of a block that one kernel call computes
+	perTask      int // if above 1, a task is so many whole products
+	workers      int
+	parts        int  // if above 0, there is one block, and k is cut into this many parts
+	prefetch     bool // the next block of Y is prefetched while this one is multiplied
+	splitQueries bool // workers divide the queries among them, and not the candidates
 }
 
-func (p *plan) choose(e Engine, args []op.Spec, reduce *op.IndexReduce) {
+func (p *plan) choose(e Engine, args []op.View, count int, reduce *op.IndexReduce) {
 	a, b := args[0], args[1]
 	*p = plan{
 		rows: a.Shape[0], depth: a.Shape[1], cols: b.Shape[1],
-		x: stridesOf(a, 1), y: stridesOf(b, 1), hasC: len(args) > 2,
-		size: max(4, a.DType.Size()), half: a.DType.Size() < 4,
+		x: stridesOf(a, 1), y: stridesOf(b, 1), count: count, perTask: 1,
+		size: max(4, a.DType.Size()), half: a.DType.Size() < 4, complex: a.DType.IsComplex(), masked: reduce != nil && reduce.Among,
 	}
+	if p.complex {
+		p.size /= 2
+	}
+	p.hasC = len(args) > 3 || len(args) == 3 && !p.masked
 	p.across = tiles[e.Set].bytes() / p.size
 	if p.hasC {
 		p.c = stridesOf(args[2], 0)
@@ -84,8 +101,15 @@ func (p *plan) choose(e Engine, args []op.Spec, reduce *op.IndexReduce) {
 		p.rows, p.cols = p.cols, p.rows
 		p.x, p.y, p.c = p.y.transposed(), p.x.transposed(), p.c.transposed()
 	}
-	p.leaders = p.top == 1 && p.swapped && (reduce.Kind == op.Max || reduce.Kind == op.Min) && p.rows <= math.MaxInt32
-	p.chooseBlocks()
+	if p.complex {
+		p.depth, p.cols = 2*p.depth, 2*p.cols
+	}
+	if p.count*p.rows*p.cols == 0 && p.top == 0 {
+		*p = plan{size: p.size} // there is nothing to compute
+		return
+	}
+	p.topOne = p.top == 1 && !p.masked && p.swapped && (reduce.Kind == op.Max || reduce.Kind == op.Min) && p.rows <= math.MaxInt32
+	p.chooseBlocks(e.Set)
 	p.chooseWorkers(e)
 	p.chooseBand()
 }
@@ -97,6 +121,8 @@ func (p *plan) shouldSwap() bool {
 	switch {
 	case k == 0:
 		return false
+	case p.complex:
+		return m < n && m <= streamRows && k*n*p.size > smallBytes // packing doubles Y, so it should be the small one
 	case m <= n && p.suitsDots(m, b):
 		return false
 	case m > n && p.suitsDots(n, a.transposed()):
@@ -117,7 +143,7 @@ func (p *plan) suitsDots(rows int, y strides) bool {
 	return rows <= dotRows && y.byCols() && p.depth > 1
 }
 
-func (p *plan) chooseBlocks() {
+func (p *plan) chooseBlocks(set isa.Set) {
 	width, area := lineBytes/p.size, packedBytes/p.size
 	depth := max(1, p.depth)
 	p.mc = even(p.rows, max(blockRows, area/(depth+p.cols)), bandUnit)
@@ -125,13 +151,22 @@ func (p *plan) chooseBlocks() {
 	fetch := p.y.byRows() && !p.half && p.cols > width && yBytes > cachedBytes
 	few := p.rows <= mr || p.rows <= streamRows && (longRows || !fetch)
 	switch {
+	case p.complex && p.depth > 0:
+		p.choosePanels()
 	case p.suitsDots(p.rows, p.y):
 		p.method = dots
 		p.kc = even(depth, bandBytes/p.size, width)
-		if p.rows == 1 && !p.half {
+		if p.rows == 1 && !p.half && !p.masked {
 			area = dotBytes / p.size
 		}
 		p.nc = even(p.cols, min(area/p.kc, bandBytes/p.size), 4)
+	case p.rows <= dotRows && p.y.byRows() && yBytes > packedBytes && p.cols >= width:
+		p.method = axpys
+		p.nc = even(p.cols, bandBytes/p.size, width)
+		if p.rows == 1 && !p.half {
+			area = dotBytes / p.size
+		}
+		p.kc = even(depth, area/p.nc, width)
 	case p.depth == 0 || p.y.byRows() && (few || yBytes <= smallBytes):
 		p.method = inPlace
 		p.nc = even(p.cols, max(p.across, maxStage/p.size/min(p.rows, bandUnit)), p.across)
@@ -139,8 +174,13 @@ func (p *plan) chooseBlocks() {
 			p.kc *= 2
 		}
 		p.kc = min(depth, max(p.kc, smallBytes/p.size/p.cols))
+	case fetch && p.rows <= tilePackedRows[set] && p.depth >= shallowDepth && p.cols >= 2*p.across:
+		// The sums, this block of Y and the next share L2.
+		p.method, p.prefetch = tilePacked, true
+		p.nc = even(p.cols, min(tilePackedBytes, packedBytes/p.rows)/p.size, p.across)
+		p.kc = min(2*leastDepth, area/2/p.nc/width*width)
 	default:
-		p.fetch = fetch
+		p.prefetch = fetch
 		p.choosePanels()
 	}
 	if p.top > 0 {
@@ -162,7 +202,7 @@ func (p *plan) chooseBlocks() {
 func (p *plan) choosePanels() {
 	width, area, terms := lineBytes/p.size, packedBytes/p.size, packedDepth
 	switch {
-	case p.fetch && p.rows <= thinSide:
+	case p.prefetch && p.rows <= thinSide:
 		// Memory delivers long runs best, and the next block must fit L2 too.
 		terms, area = max(leastDepth, roundUp(p.rows, width)), area/2
 	case p.copiesX():
@@ -173,61 +213,26 @@ func (p *plan) choosePanels() {
 	if p.nc == p.cols && p.x.byRows() {
 		p.kc = even(p.depth, area/max(p.nc, 2*width), width)
 	}
-	if p.y.byRows() && p.cols <= width {
+	if p.y.byRows() && p.cols <= width && !p.complex {
 		p.method = inPlace // it is one panel already
 	}
 }
 
-func (p *plan) chooseWorkers(e Engine) {
-	m, k, n := float64(p.rows), float64(p.depth), float64(p.cols)
-	nanosPerTerm := float64(p.size) / 180
-	if !e.Set.SIMD() {
-		nanosPerTerm = 0.3
-	}
-	const bytesPerNano = 30
-	nanos := m*k*n*nanosPerTerm + (m*k+k*n+m*n)*float64(p.size)/bytesPerNano
-	if p.workers = int(max(1, min(nanos/workerNanos, float64(e.Threads)))); p.workers == 1 {
-		p.ownQueries = true
-		return
-	}
-	deep := p.depth >= 256*p.workers && (p.rows <= streamRows && p.method == inPlace || p.depth >= 4*max(p.rows, p.cols))
-	if deep && p.blocks() == 1 && p.rows*p.cols*p.size <= maxStage {
-		// More parts than workers even out their speeds, but each must be added up.
-		p.parts = min(max(p.workers, int((m+n)*k/(m*n)/32)), 4*p.workers)
-		return
-	}
-	// Blocks shrink until every worker has several, in the order that costs least.
-	want, width := 4*p.workers, lineBytes/p.size
-	if p.top == 0 && p.tail() > 0 && p.blocks() >= 2*p.workers {
-		want = 0 // cutting the last blocks evens the load with less packing
-	} else if p.method == inPlace && p.kc < p.depth {
-		want = p.workers // narrow blocks would cut the runs that the prefetcher needs
-	}
-	shrink := func(block *int, whole, least, unit int) {
-		for p.blocks() < want && *block >= 2*least {
-			*block = even(whole, (*block+1)/2+unit-1, unit)
-		}
-	}
-	shrink(&p.mc, p.rows, 8*bandUnit, bandUnit)
-	shrink(&p.nc, p.cols, 4*width, p.across)
-	shrink(&p.mc, p.rows, bandUnit, bandUnit)
-	if p.method == dots {
-		shrink(&p.nc, p.cols, 4, 4)
-	}
-	p.workers = min(p.workers, p.blocks())
-	if p.top > 0 {
-		queries, block, candidates, run := p.axes()
-		p.ownQueries = ceilDiv(queries, *block) >= min(8*p.workers, ceilDiv(candidates, run))
-	}
-}
-
 func (p *plan) chooseBand() {
+	if p.method == tilePacked {
+		p.band = p.mc
+		return
+	}
 	p.band = max(bandBytes/p.size/p.stageStride()/bandUnit, 1) * bandUnit
 	if !p.x.byRows() {
 		p.band = max(p.band, 2*bandUnit)
 	}
 	// This bounds the copy of X, and the time between pauses.
 	p.band = min(p.band, max(packedBytes/2/p.size/p.kc/bandUnit, 1)*bandUnit, p.mc)
+}
+
+func (p *plan) readsRowsInPlace() bool {
+	return p.method == inPlace || p.method == axpys || p.method == tilePacked
 }
 
 func (p *plan) blocks() int { return ceilDiv(p.rows, p.mc) * ceilDiv(p.cols, p.nc) }
@@ -244,7 +249,7 @@ func (p *plan) axes() (queries int, block *int, candidates, run int) {
 // room returns the entries that one query's selector needs.
 func (p *plan) room() int {
 	_, _, candidates, _ := p.axes()
-	return pick.Room(p.top, candidates)
+	return topk.Room(p.top, candidates)
 }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

@@ -1,25 +1,27 @@
 package gemm
 
 import (
-	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/tensor"
 )
 
 var portable = kernelSets{
-	tensor.Float16:  portableKernels(widen[tensor.F16], narrow(tensor.NewF16)),
-	tensor.BFloat16: portableKernels(widen[tensor.BF16], narrow(tensor.NewBF16)),
-	tensor.Float32:  portableKernels[float32](nil, nil),
-	tensor.Float64:  portableKernels[float64](nil, nil),
+	tensor.Float16:    portableKernels(widen[tensor.F16], narrow(tensor.NewF16)),
+	tensor.BFloat16:   portableKernels(widen[tensor.BF16], narrow(tensor.NewBF16)),
+	tensor.Float32:    portableKernels[float32](nil, nil),
+	tensor.Float64:    portableKernels[float64](nil, nil),
+	tensor.Complex64:  portableKernels[float32](nil, nil),
+	tensor.Complex128: portableKernels[float64](nil, nil),
 }
 
 func portableKernels[T float](widen func([]T, []uint16), narrow func([]uint16, []T)) *kernels[T] {
 	return &kernels[T]{
-		multiply: multiply[T], stream: multiply[T], dot: dot[T], pack: pack[T], transpose: transpose[T],
-		sift: sift[T], lead: lead[T], widen: widen, narrow: narrow,
+		multiply: multiply[T], stream: multiply[T], dot: dot[T], axpy: axpy[T], pack: pack[T], transpose: transpose[T], transposePairs: transposePairs[T],
+		markHits: markHits[T], argmax: argmax[T], widen: widen, narrow: narrow,
 	}
 }
 
-// multiply stores x·y in out, after b's steps.
+// multiply stores x·y in out, as b's flags say.
 func multiply[T float](b *block[T]) {
 	width := lineBytes / sizeOf[T]()
 	var sums [3][4]T
@@ -48,7 +50,7 @@ func multiply[T float](b *block[T]) {
 }
 
 // sumTile is the portable micro-kernel. Its 12 sums stay in registers.
-func sumTile[T float](sums *[3][4]T, x, y view[T], depth int) {
+func sumTile[T float](sums *[3][4]T, x, y rowMajor[T], depth int) {
 	var a0, a1, a2, a3, b0, b1, b2, b3, c0, c1, c2, c3 T
 	as, bs, cs := x.row(0, depth), x.row(1, depth), x.row(2, depth)
 	at := 0
@@ -64,7 +66,7 @@ func sumTile[T float](sums *[3][4]T, x, y view[T], depth int) {
 	*sums = [3][4]T{{a0, a1, a2, a3}, {b0, b1, b2, b3}, {c0, c1, c2, c3}}
 }
 
-func sumRow[T float](x []T, y view[T]) [4]T {
+func sumRow[T float](x []T, y rowMajor[T]) [4]T {
 	var s0, s1, s2, s3 T
 	for p, a := range x {
 		ys := y.row(p, 4)
@@ -73,7 +75,7 @@ func sumRow[T float](x []T, y view[T]) [4]T {
 	return [4]T{s0, s1, s2, s3}
 }
 
-func sumEdge[T float](sums [][4]T, x, y view[T], cols, depth int) {
+func sumEdge[T float](sums [][4]T, x, y rowMajor[T], cols, depth int) {
 	for r := range sums {
 		for j := range cols {
 			var sum T
@@ -88,16 +90,16 @@ func sumEdge[T float](sums [][4]T, x, y view[T], cols, depth int) {
 func (b *block[T]) store(sums []T, i, j int) {
 	out := b.out.from(i, j).row(0, len(sums))
 	for at, sum := range sums {
-		if b.steps&accumulate != 0 {
+		if b.flags&accumulate != 0 {
 			sum += out[at]
 		}
-		if b.steps&scale != 0 {
+		if b.flags&scale != 0 {
 			sum *= b.alpha
 		}
-		if b.steps&addRows != 0 {
+		if b.flags&addRows != 0 {
 			sum += b.beta * b.c.data[i*b.c.stride+j+at]
 		}
-		if b.steps&addScalars != 0 {
+		if b.flags&addScalars != 0 {
 			sum += b.beta * b.c.data[i*b.c.stride]
 		}
 		out[at] = sum
@@ -105,7 +107,7 @@ func (b *block[T]) store(sums []T, i, j int) {
 }
 
 // dot adds to each out[j] the product of x and row j of y.
-func dot[T float](out, x []T, y view[T]) {
+func dot[T float](out, x []T, y rowMajor[T]) {
 	for j := range out {
 		var s0, s1, s2, s3 T
 		a, b := x, y.row(j, len(x))
@@ -119,8 +121,25 @@ func dot[T float](out, x []T, y view[T]) {
 	}
 }
 
+// axpy adds to out each row p of y, times x[p].
+func axpy[T float](out, x []T, y rowMajor[T]) {
+	p := 0
+	for ; p+4 <= len(x); p += 4 {
+		a, b, c, d := y.row(p, len(out)), y.row(p+1, len(out)), y.row(p+2, len(out)), y.row(p+3, len(out))
+		xs := [4]T(x[p:])
+		for j := range out {
+			out[j] += xs[0]*a[j] + xs[1]*b[j] + xs[2]*c[j] + xs[3]*d[j]
+		}
+	}
+	for ; p < len(x); p++ {
+		for j, v := range y.row(p, len(out)) {
+			out[j] += x[p] * v
+		}
+	}
+}
+
 // pack copies whole panels of src to contiguous ones that start panel apart.
-func pack[T float](dst []T, panel int, src view[T], rows, panels int) {
+func pack[T float](dst []T, panel int, src rowMajor[T], rows, panels int) {
 	width := lineBytes / sizeOf[T]()
 	for p := range rows {
 		for i := range panels {
@@ -130,7 +149,7 @@ func pack[T float](dst []T, panel int, src view[T], rows, panels int) {
 }
 
 // transpose writes the transpose of src, which is rows×cols.
-func transpose[T float](dst, src view[T], rows, cols int) {
+func transpose[T float](dst, src rowMajor[T], rows, cols int) {
 	for i := range rows {
 		for j, v := range src.row(i, cols) {
 			dst.data[j*dst.stride+i] = v
@@ -138,28 +157,28 @@ func transpose[T float](dst, src view[T], rows, cols int) {
 	}
 }
 
-// sift sets a bit of hits for each element of values, padding included, unless
-// its score is at most its bar. Each row or else each column has a bar. A row's
+// markHits sets a bit of hits for each element of values, padding included, unless
+// its score is at most its threshold. Each row or else each column has a threshold. A row's
 // stride is a multiple of group.
-func sift[T float](hits []byte, values view[T], rows int, bars []T, barPerRow bool, order pick.Order) {
+func markHits[T float](hits []byte, values rowMajor[T], rows int, thresholds []T, perRow bool, order topk.Order) {
 	clear(hits[:rows*values.stride/group])
 	for i := range rows {
 		for j, v := range values.row(i, values.stride) {
 			at := j
-			if barPerRow {
+			if perRow {
 				at = i
 			}
-			if !(order.Score(float64(v)) <= float64(bars[at])) {
+			if !(order.Score(float64(v)) <= float64(thresholds[at])) {
 				hits[(i*values.stride+j)/group] |= 1 << (j % group)
 			}
 		}
 	}
 }
 
-// lead keeps each column's greatest score, padding included, and the number of
+// argmax keeps each column's greatest score, padding included, and the number of
 // the first row that had it, counting from first. A score is a value, negated if
-// asked. Leaders lie as far apart as scores do.
-func lead[T float](scores []T, leaders []int32, values view[T], rows, first int, negate bool) (sawNaN bool) {
+// asked. The elements of bestRows have the byte stride of those of scores.
+func argmax[T float](scores []T, bestRows []int32, values rowMajor[T], rows, first int, negate bool) (sawNaN bool) {
 	sign, apart := T(1), sizeOf[T]()/4
 	if negate {
 		sign = -1
@@ -169,7 +188,7 @@ func lead[T float](scores []T, leaders []int32, values view[T], rows, first int,
 			switch score := sign * v; {
 			case score <= scores[j]:
 			case score > scores[j]:
-				scores[j], leaders[j*apart] = score, int32(first+i)
+				scores[j], bestRows[j*apart] = score, int32(first+i)
 			default:
 				sawNaN = true
 			}

@@ -14,10 +14,7 @@ import (
 
 var dtypes = []tensor.DType{tensor.Float32, tensor.Float64, tensor.Float16, tensor.BFloat16}
 
-var everySet = []isa.Set{isa.Portable, isa.AVX2, isa.AVX512}
-
-// kernelChoices returns the sets that can run here.
-func kernelChoices() []isa.Set { return everySet[:isa.Best()+1] }
+var everySet = []isa.Set{isa.Portable, isa.NEON, isa.AVX2, isa.AVX512}
 
 func put(dtype tensor.DType, data []byte, i int, v float64) {
 	switch dtype {
@@ -62,29 +59,34 @@ type problem struct {
 	op.AddMM
 	dtype   tensor.DType
 	m, k, n int
-	args    []op.Value
+	args    []op.Operand
 	want    []float64 // rounded to dtype
 }
 
 func (p *problem) String() string {
 	s := fmt.Sprintf("%+v", p.AddMM)
 	for _, arg := range p.args {
-		s += fmt.Sprintf(", %v in layout %d", arg.Spec, arg.Layout)
+		s += fmt.Sprintf(", %v with strides %v from %d", arg.Spec, arg.Strides(), arg.Offset)
 	}
 	return s
 }
 
-func (p *problem) specs() (specs []op.Spec) {
+func (p *problem) views() (views []op.View) {
 	for _, arg := range p.args {
-		specs = append(specs, arg.Spec)
+		views = append(views, arg.View)
 	}
-	return specs
+	return views
 }
 
-// operand adds an argument, and returns its elements in row-major order.
+// operand adds an argument, often with an offset and gaps of NaN, and returns its elements in row-major order.
 func (p *problem) operand(rng *rand.Rand, rows, cols, layout, specials int) []float64 {
-	spec := op.Spec{DType: p.dtype, Shape: tensor.Shape{rows, cols}, Layout: op.Layout(layout)}
-	elements, data, strides := make([]float64, rows*cols), dirty(spec.Bytes()), spec.Strides()
+	offset, gap := rng.IntN(2)*rng.IntN(9), rng.IntN(2)*rng.IntN(9)
+	if rows == 1 || cols == 1 {
+		gap = 0
+	}
+	strides := [][]int{{cols + gap, 1}, {1, rows + gap}}[layout]
+	end := offset + max(0, (rows-1)*strides[0]+(cols-1)*strides[1]+1)
+	elements, data := make([]float64, rows*cols), dirty(end*p.dtype.Size())
 	for i := range elements {
 		elements[i] = float64(rng.IntN(9) - 4)
 	}
@@ -93,10 +95,10 @@ func (p *problem) operand(rng *rand.Rand, rows, cols, layout, specials int) []fl
 	}
 	for i := range rows {
 		for j, v := range elements[i*cols:][:cols] {
-			put(p.dtype, data, i*strides[0]+j*strides[1], v)
+			put(p.dtype, data, offset+i*strides[0]+j*strides[1], v)
 		}
 	}
-	p.args = append(p.args, op.Value{Spec: spec, Data: data})
+	p.args = append(p.args, op.Operand{View: op.NewView(p.dtype, tensor.Shape{rows, cols}, strides, offset), Data: data})
 	return elements
 }
 
@@ -109,7 +111,7 @@ func problems(rng *rand.Rand, n int) iter.Seq2[*problem, int] {
 	}
 	rare := [][3]int{
 		{3, 170_001, 1}, {1, 170_001, 3}, {1, 33, 19_001}, {19_001, 33, 1},
-		{29, 4300, 41}, {41, 4300, 29}, {27, 600, 300}, {300, 600, 27},
+		{1, 9000, 70}, {70, 9000, 2}, {5, 33, 9001}, {29, 4300, 41}, {41, 4300, 29}, {27, 600, 300}, {300, 600, 27},
 	}
 	return func(yield func(*problem, int) bool) {
 		for i := range 4 * len(rare) {

@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/linalgd/linalgd/backend/cpu/internal/team"
+	"github.com/linalgd/linalgd/backend/cpu/internal/parallel"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 )
@@ -15,25 +16,34 @@ type product[T float] struct {
 	*kernels[T]
 	ctx context.Context
 
-	xData, yData, cData []byte
-	out, indices        []byte
-	alpha, beta         T
-	finishing           steps // what turns a whole sum into a result
-	reduce              op.IndexReduce
+	views       [4]op.View // room for the arguments'
+	whole       operands   // of the batch, with the memory before their first elements
+	origins     [3]int     // where those first elements are
+	loops       []op.Loop
+	elementSize int
+	resultBytes int // of one product
+	alpha, beta T
+	finalFlags  flags // applied with the last terms of each sum
+	epilogue    Epilogue
 
-	crew     []worker[T]
+	reduce  op.IndexReduce
+	mask    topk.Mask
+	from    int // a block of candidates that ends by here is skipped
+	results topk.Results
+
+	states   []worker[T]
 	partials []byte // the stages of the parts of k
 	// body calls task. It is made once, as each new closure would be allocated.
-	body  func(worker, i int)
-	task  task
-	round int // the first query of the block that all the workers share
+	body       func(worker, i int)
+	task       task
+	firstQuery int // of the block that the workers are searching together
 }
 
-// task is a kind of work that the team shares.
+// task is a kind of work that the threads share.
 type task uint8
 
 const (
-	multiplyBlock task = iota
+	multiplyBlocks task = iota
 	sumPart
 	searchQueries
 	searchCandidates
@@ -50,35 +60,41 @@ func (k *kernels[T]) run(ctx context.Context, r request) error {
 	var err error
 	switch {
 	case p.parts > 0:
-		err = p.sumInParts()
+		for matrix := 0; matrix < p.count && err == nil; matrix++ {
+			err = p.sumInParts(matrix)
+		}
 	case p.top > 0:
 		err = p.search()
 	default:
-		err = p.share(multiplyBlock, p.blocks()+p.tail()*(tailCuts-1))
+		err = p.runTasks(multiplyBlocks, p.tasks())
 	}
 	// An idle product must not keep the caller's memory alive.
-	for i := range p.crew {
-		p.crew[i].release()
+	for i := range p.states {
+		p.states[i].release()
 	}
-	*p = product[T]{kernels: k, body: p.body, crew: p.crew}
+	*p = product[T]{kernels: k, body: p.body, states: p.states}
 	k.idle.Put(p)
 	return err
 }
 
 func (p *product[T]) start(ctx context.Context, r request) {
-	var specs [3]op.Spec
+	views := p.views[:len(r.args)]
 	for i, arg := range r.args {
-		specs[i] = arg.Spec
+		views[i] = arg.View
 	}
 	var reduce *op.IndexReduce
 	if p.reduce = r.reduce; p.reduce.Kind.Extreme() {
 		reduce = &p.reduce
 	}
-	p.choose(r.engine, specs[:len(r.args)], reduce)
-	p.ctx, p.out, p.indices = ctx, r.out, r.indices
-	if p.xData, p.yData = r.args[0].Data, r.args[1].Data; p.swapped {
-		p.xData, p.yData = p.yData, p.xData
+	p.loops, views = op.Batch(views)
+	p.choose(r.engine, views, batchSize(p.loops), reduce)
+	p.ctx, p.epilogue, p.mask, p.from, p.results = ctx, r.epilogue, topk.MaskOf(r.reduce, r.args), r.from, r.results
+	p.elementSize, p.resultBytes = views[0].DType.Size(), len(r.out)/p.count
+	x, y := r.args[0], r.args[1]
+	if p.swapped {
+		x, y = y, x
 	}
+	p.whole, p.origins = operands{xData: x.Data, yData: y.Data, out: r.out}, [3]int{x.Offset, y.Offset}
 
 	p.alpha, p.beta = T(r.product.Alpha), T(r.product.Beta)
 	if p.depth == 0 {
@@ -89,47 +105,47 @@ func (p *product[T]) start(ctx context.Context, r request) {
 		}
 	}
 	if p.alpha != 1 {
-		p.finishing = scale
+		p.finalFlags = scale
 	}
 	if p.hasC {
-		p.cData = r.args[2].Data
-		if p.c.col == 0 {
-			p.finishing |= addScalars
+		p.whole.cData, p.origins[2] = r.args[2].Data, r.args[2].Offset
+		if p.c.col == 0 && !p.complex {
+			p.finalFlags |= addScalars
 		} else {
-			p.finishing |= addRows
+			p.finalFlags |= addRows
 		}
 	}
 
-	if cap(p.crew) < p.workers {
-		p.crew = make([]worker[T], p.workers)
+	if cap(p.states) < p.workers {
+		p.states = make([]worker[T], p.workers)
 	}
-	p.crew = p.crew[:p.workers]
+	p.states = p.states[:p.workers]
 	sizes := p.buffers()
-	for i := range p.crew {
-		r.work = p.crew[i].equip(p, sizes, r.work)
+	for i := range p.states {
+		r.work = p.states[i].assignBuffers(p, sizes, r.work)
+		p.states[i].number = i
+		p.states[i].seek(0)
 	}
 	p.partials = r.work
 }
 
-func (p *product[T]) share(t task, n int) error {
+func (p *product[T]) runTasks(t task, n int) error {
 	p.task = t
-	return team.For(p.ctx, p.workers, n, p.body)
+	return parallel.For(p.ctx, p.workers, n, p.body)
 }
 
 func (p *product[T]) do(worker, i int) {
-	w := &p.crew[worker]
+	w := &p.states[worker]
 	switch p.task {
-	case multiplyBlock:
-		if a := p.area(i); a.rows > 0 {
-			w.compute(a, 0, p.depth)
-		}
+	case multiplyBlocks:
+		w.multiplyBlocks(i)
 	case sumPart:
 		w.stage = p.partial(i)
 		w.compute(p.all(), p.partStart(i), p.partStart(i+1))
 	case searchQueries:
 		w.searchQueries(i)
 	case searchCandidates:
-		w.searchCandidates(p.round, i)
+		w.searchCandidates(i)
 	case mergeQuery:
 		w.mergeQuery(i)
 	}
@@ -147,11 +163,15 @@ func (p *plan) blockAt(i, j int) area { return area{i, j, min(p.mc, p.rows-i), m
 const tailCuts = 4
 
 func (p *plan) tail() int {
-	if p.workers == 1 || p.mc < 4*tailCuts*bandUnit {
+	if p.workers == 1 || p.count > 1 || p.mc < 4*tailCuts*bandUnit {
 		return 0
 	}
 	return p.workers
 }
+
+func (p *plan) tasksPerMatrix() int { return p.blocks() + p.tail()*(tailCuts-1) }
+
+func (p *plan) tasks() int { return ceilDiv(p.count, p.perTask) * p.tasksPerMatrix() }
 
 // area returns slice n of a product, which may be empty. Slices go down each
 // column of blocks in turn, so that a worker's packed Y often serves again.
@@ -180,28 +200,31 @@ func (p *plan) partStart(part int) int {
 	return unit * (part + int(float64(p.depth/unit-p.parts)*(1-left*left)))
 }
 
-func (p *product[T]) partial(part int) view[T] {
-	return view[T]{raw.As[T](p.partials[part*p.stageBytes():][:p.stageBytes()]), p.stageStride()}
+func (p *product[T]) partial(part int) rowMajor[T] {
+	return rowMajor[T]{raw.As[T](p.partials[part*p.stageBytes():][:p.stageBytes()]), p.stageStride()}
 }
 
 // sumInParts computes a small result with a long k. Each part has sums of its own,
 // so the bits do not depend on which worker took it.
-func (p *product[T]) sumInParts() error {
-	if err := p.share(sumPart, p.parts); err != nil {
+func (p *product[T]) sumInParts(matrix int) error {
+	for i := range p.states {
+		p.states[i].seek(matrix)
+	}
+	if err := p.runTasks(sumPart, p.parts); err != nil {
 		return err
 	}
-	w := &p.crew[0]
+	w := &p.states[0]
 	if p.top > 0 {
 		w.beginQueries(0)
 	}
 	for i := 0; i < p.rows; i += p.band {
 		band := area{i, 0, min(p.band, p.rows-i), p.cols}
-		w.block = block[T]{rows: band.rows, cols: band.cols, out: p.partial(0).from(i, 0), steps: accumulate | addRows, beta: 1}
+		w.block = block[T]{rows: band.rows, cols: band.cols, out: p.partial(0).from(i, 0), flags: accumulate | addRows, beta: 1}
 		for part := 1; part < p.parts; part++ {
 			w.block.c = p.partial(part).from(i, 0)
 			w.multiply(&w.block)
 		}
-		w.block.steps = accumulate
+		w.block.flags = accumulate
 		w.finish(band)
 	}
 	if p.top > 0 {

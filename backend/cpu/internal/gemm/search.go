@@ -6,7 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 )
@@ -15,18 +15,18 @@ import (
 
 // selection is what a worker has chosen so far for a block of queries.
 type selection[T float] struct {
-	first, count int // the queries
-	selectors    []pick.Selector
-	used         int // selectors that refer to this request's memory
-	entries      []pick.Entry
-	// bars holds the score that each query's next candidate must exceed, or NaN
+	first, queries int // the first of them, and how many
+	selectors      []topk.Selector
+	used           int // selectors that refer to this request's memory
+	entries        []topk.Entry
+	// thresholds holds the score that each query's next candidate must exceed, or NaN
 	// while any will do. A tie loses, as a worker meets candidates in order.
-	bars []T
-	hits []byte
-	// With plan.leaders, bars holds each query's best score above −Inf and best its
-	// candidate. Only what a vector's maximum cannot rank goes to the selectors.
-	best  []int32
-	unled bool // some query has no such score yet
+	thresholds []T
+	hits       []byte
+	// With plan.topOne, thresholds holds each query's best score, and bestRows its
+	// candidate. Only NaN and −Inf, which the argmax kernel skips, go to the selectors.
+	bestRows  []int32
+	someUnset bool // some query has met no score above −Inf yet
 }
 
 // offerWork is what offering a candidate to a selector costs, in multiplications.
@@ -34,25 +34,25 @@ const offerWork = 512
 
 func (p *product[T]) search() error {
 	queries, block, candidates, run := p.axes()
-	if p.ownQueries {
-		return p.share(searchQueries, ceilDiv(queries, *block))
+	if p.splitQueries {
+		return p.runTasks(searchQueries, ceilDiv(queries, *block))
 	}
-	for p.round = 0; p.round < queries; p.round += *block {
-		for i := range p.crew {
-			p.crew[i].beginQueries(p.round)
+	for p.firstQuery = 0; p.firstQuery < queries; p.firstQuery += *block {
+		for i := range p.states {
+			p.states[i].beginQueries(p.firstQuery)
 		}
-		if err := p.share(searchCandidates, ceilDiv(candidates, run)); err != nil {
+		if err := p.runTasks(searchCandidates, ceilDiv(candidates, run)); err != nil {
 			return err
 		}
-		count := p.crew[0].count
-		if count*p.top*p.workers*offerWork > 4*pauseEvery {
-			if err := p.share(mergeQuery, count); err != nil {
+		count := p.states[0].queries
+		if count*p.top*p.workers*offerWork > 4*checkpointWork {
+			if err := p.runTasks(mergeQuery, count); err != nil {
 				return err
 			}
 			continue
 		}
 		for q := range count {
-			p.crew[0].mergeQuery(q)
+			p.states[0].mergeQuery(q)
 		}
 	}
 	return p.ctx.Err()
@@ -63,81 +63,92 @@ func (w *worker[T]) searchQueries(n int) {
 	_, block, candidates, run := w.axes()
 	w.beginQueries(n * *block)
 	for i := range ceilDiv(candidates, run) {
-		if !w.searchCandidates(w.first, i) {
+		if !w.searchCandidates(i) {
 			return
 		}
 	}
 	w.endQueries()
 }
 
-// searchCandidates takes the queries from first through block n of the candidates.
-func (w *worker[T]) searchCandidates(first, n int) bool {
-	if w.swapped {
-		return w.compute(w.blockAt(n*w.mc, first), 0, w.depth)
+// searchCandidates takes the worker's queries through block n of the candidates.
+func (w *worker[T]) searchCandidates(n int) bool {
+	_, _, candidates, run := w.axes()
+	start, count := n*run, min(run, candidates-n*run)
+	if start+count <= w.from {
+		return true
 	}
-	return w.compute(w.blockAt(first, n*w.nc), 0, w.depth)
+	if w.masked {
+		if !w.checkpoint(count * w.queries) {
+			return false
+		}
+		count = w.applyMask(start, count)
+	}
+	a := area{w.first, start, w.queries, count}
+	if w.swapped {
+		a = a.transposed()
+	}
+	return count == 0 || w.compute(a, 0, w.depth)
 }
 
 func (w *worker[T]) beginQueries(first int) {
 	queries, block, _, _ := w.axes()
-	w.first, w.count = first, min(*block, queries-first)
-	w.used = max(w.used, w.count)
+	w.first, w.queries = first, min(*block, queries-first)
+	w.used = max(w.used, w.queries)
 	w.selectors = slices.Grow(w.selectors[:0], w.used)[:w.used]
-	room, none := w.room(), T(math.NaN())
-	if w.leaders {
-		none = T(math.Inf(-1))
-	}
-	w.unled = w.leaders
-	for q := range w.count {
+	room := w.room()
+	w.someUnset = w.topOne
+	for q := range w.queries {
 		w.selectors[q].Reset(w.ctx, w.entries[q*room:][:room], w.top)
-		w.bars[q] = none
+		if w.thresholds[q] = T(w.results.Floor(first + q)); w.topOne {
+			w.thresholds[q] = T(math.Inf(-1))
+		}
 	}
-	clear(w.best)
-	for q := w.count; q < len(w.bars); q++ {
-		w.bars[q] = T(math.Inf(1))
+	clear(w.bestRows)
+	for q := w.queries; q < len(w.thresholds); q++ {
+		w.thresholds[q] = T(math.Inf(1))
 	}
 }
 
 func (w *worker[T]) endQueries() {
-	for q := range w.count {
+	for q := range w.queries {
 		w.report(w.first+q, w.selector(q))
 	}
 }
 
-func (p *product[T]) order() pick.Order {
-	return pick.Order{Kind: p.reduce.Kind, SkipNaN: p.reduce.SkipNaN}
+func (p *product[T]) order() topk.Order {
+	return topk.Order{Kind: p.reduce.Kind, SkipNaN: p.reduce.SkipNaN}
 }
 
 // selector returns query q's selector, once, when no more candidates will come.
-func (w *worker[T]) selector(q int) *pick.Selector {
+func (w *worker[T]) selector(q int) *topk.Selector {
 	s := &w.selectors[q]
-	if score := float64(w.bars[q]); w.leaders && !math.IsInf(score, -1) {
-		w.order().Offer(s, w.order().Score(score), int(w.best[q*w.size/4])) // a score's score is the value
+	if score := float64(w.thresholds[q]); w.topOne && !math.IsInf(score, -1) {
+		w.order().Offer(s, w.order().Score(score), int(w.bestRows[q*w.size/4])) // Score is its own inverse for Max and Min
 	}
 	return s
 }
 
-// consider offers the selectors those results of a band that may be chosen.
-func (w *worker[T]) consider(results view[T], a area) {
+// selectFrom offers the selectors those results of a band that may be chosen.
+func (w *worker[T]) selectFrom(results rowMajor[T], a area) {
 	if w.half {
 		all := results.data[:a.rows*results.stride]
 		rounded := raw.As[uint16](raw.Bytes(w.wide))[:len(all)]
 		w.narrow(rounded, all)
 		w.widen(all, rounded)
 	}
-	if w.leaders {
-		w.follow(results, a)
+	if w.topOne {
+		w.updateArgmax(results, a)
 	} else {
 		w.offerHits(results, a)
 	}
 }
 
-// follow updates the leaders, and offers the NaNs and scores of −Inf if they matter.
-func (w *worker[T]) follow(results view[T], a area) {
+// updateArgmax updates each query's best, and offers the NaNs and scores of −Inf if they matter.
+func (w *worker[T]) updateArgmax(results rowMajor[T], a area) {
 	order := w.order()
-	sawNaN := w.lead(w.bars, w.best, results, a.rows, a.i, order.Kind == op.Min)
-	w.unled = w.unled && slices.Contains(w.bars[:w.count], T(math.Inf(-1)))
-	if !w.unled && (!sawNaN || order.SkipNaN) {
+	sawNaN := w.argmax(w.thresholds, w.bestRows, results, a.rows, a.i, order.Kind == op.Min)
+	w.someUnset = w.someUnset && slices.Contains(w.thresholds[:w.queries], T(math.Inf(-1)))
+	if !w.someUnset && (!sawNaN || order.SkipNaN) {
 		return
 	}
 	for i := range a.rows {
@@ -147,18 +158,18 @@ func (w *worker[T]) follow(results view[T], a area) {
 			}
 		}
 	}
-	w.spent += a.rows * a.cols * offerWork
+	w.work += a.rows * a.cols * offerWork
 }
 
-func (w *worker[T]) offerHits(results view[T], a area) {
-	bars, order := w.bars, w.order()
+func (w *worker[T]) offerHits(results rowMajor[T], a area) {
+	thresholds, order := w.thresholds, w.order()
 	if !w.swapped {
-		bars = bars[a.i-w.first:]
+		thresholds = thresholds[a.i-w.first:]
 	}
 	n := a.rows * results.stride / group
 	hits := w.hits[:roundUp(n, 8)]
 	clear(hits[n:])
-	w.sift(hits, results, a.rows, bars, !w.swapped, order)
+	w.markHits(hits, results, a.rows, thresholds, !w.swapped, order)
 	for word := 0; word < n; word += 8 {
 		for set := binary.LittleEndian.Uint64(hits[word:]); set != 0; set &= set - 1 {
 			at := uint32(word*group + bits.TrailingZeros64(set))
@@ -167,53 +178,42 @@ func (w *worker[T]) offerHits(results view[T], a area) {
 			if w.swapped {
 				q, candidate = j, a.i+i
 			}
-			// The bar may have risen since the sifting.
+			// The threshold may have risen since the hits were marked.
 			v := float64(results.data[at])
-			if j >= a.cols || order.Score(v) <= float64(w.bars[q]) {
+			if j >= a.cols || order.Score(v) <= float64(w.thresholds[q]) {
+				continue
+			}
+			if candidate = w.candidate(candidate); w.mask.Hides(w.first+q, candidate) {
 				continue
 			}
 			s := &w.selectors[q]
 			order.Offer(s, v, candidate)
-			w.bars[q] = T(pick.Threshold(s))
-			w.spent += offerWork
+			if threshold := topk.Threshold(s); !math.IsNaN(threshold) {
+				w.thresholds[q] = T(threshold)
+			}
+			w.work += offerWork
 		}
 	}
 }
 
 // mergeQuery reports the best that any worker found for query q of the round.
 func (w *worker[T]) mergeQuery(q int) {
-	best := w.crew[0].selector(q)
-	for other := 1; other < len(w.crew); other++ {
-		for _, e := range w.crew[other].selector(q).Sorted() {
-			if best.Add(e); !w.pause(offerWork) {
+	best := w.states[0].selector(q)
+	for other := 1; other < len(w.states); other++ {
+		for _, e := range w.states[other].selector(q).Sorted() {
+			if best.Add(e); !w.checkpoint(offerWork) {
 				return
 			}
 		}
 	}
-	w.report(w.round+q, best)
+	w.report(w.firstQuery+q, best)
 }
 
 // report writes one query's results.
-func (w *worker[T]) report(query int, s *pick.Selector) {
+func (w *worker[T]) report(query int, s *topk.Selector) {
+	const piece = checkpointWork / offerWork
 	chosen := s.Sorted()
-	for rank := 0; rank < w.top && w.pause(offerWork); rank++ {
-		value, index := math.NaN(), -1
-		if rank < len(chosen) {
-			value, index = pick.Decode(chosen[rank])
-		}
-		at := query*w.top + rank
-		if w.reduce.Int32 {
-			raw.As[int32](w.indices)[at] = int32(index)
-		} else {
-			raw.As[int64](w.indices)[at] = int64(index)
-		}
-		switch {
-		case !w.reduce.Values:
-		case w.half:
-			w.wide[0] = T(value)
-			w.narrow(raw.As[uint16](w.out)[at:], w.wide[:1])
-		default:
-			raw.As[T](w.out)[at] = T(value)
-		}
+	for rank := 0; rank < w.top && w.checkpoint(min(piece, w.top)*offerWork); rank += piece {
+		w.results.Write(query, rank, min(rank+piece, w.top), chosen)
 	}
 }

@@ -2,23 +2,28 @@ package gemm
 
 import "github.com/linalgd/linalgd/internal/op"
 
-// strides are an operand's, in elements. Along a side of 1, which is contiguous
-// whatever the layout, they are 1, or 0 if the side is broadcast.
+// strides are an operand's, in elements. One is 1 and the other is the leading
+// dimension. Along a side of length 1 the stride is 1, or 0 if the side is broadcast.
 type strides struct{ row, col int }
 
-func stridesOf(s op.Spec, unit int) strides {
-	rows, cols := s.Shape[0], s.Shape[1]
-	st := strides{cols, 1}
-	if s.Layout == op.ColumnMajor {
-		st = strides{1, rows}
+// stridesOf returns a matrix's strides, with unit along any side of length 1.
+func stridesOf(v op.View, unit int) strides {
+	rows, cols := v.Shape[0], v.Shape[1]
+	s := strides{cols, 1}
+	switch v.Layout {
+	case op.ColumnMajor:
+		s = strides{1, rows}
+	case op.Strided:
+		all := v.Strides()
+		s = strides{all[0], all[1]}
 	}
 	if rows <= 1 {
-		st = strides{unit, 1}
+		s.row = unit
 	}
 	if cols <= 1 {
-		st = strides{min(st.row, 1), unit}
+		s.col = unit
 	}
-	return st
+	return s
 }
 
 func (s strides) transposed() strides { return strides{s.col, s.row} }
@@ -27,3 +32,6 @@ func (s strides) transposed() strides { return strides{s.col, s.row} }
 func (s strides) byRows() bool { return s.col <= 1 }
 
 func (s strides) byCols() bool { return s.row <= 1 }
+
+// dataOf returns an operand's memory from its first element on.
+func dataOf(x op.Operand) []byte { return x.Data[x.Offset*x.DType.Size():] }

@@ -1,31 +1,36 @@
 package gemm
 
 import (
-	"github.com/linalgd/linalgd/backend/cpu/internal/pick"
-	"github.com/linalgd/linalgd/backend/cpu/internal/team"
+	"github.com/linalgd/linalgd/backend/cpu/internal/parallel"
+	"github.com/linalgd/linalgd/backend/cpu/internal/topk"
 	"github.com/linalgd/linalgd/internal/raw"
 )
 
 // worker is one thread's share of a product, and its buffers.
 type worker[T float] struct {
 	*product[T]
-	block block[T]
+	number int
+	block  block[T]
+
+	operands
+	matrix, yOffset int // which product of the batch those are, and where its Y lies
 
 	yCopy, xCopy, cCopy []T // parts of operands, as the kernels need them
 	wide                []T // 16-bit elements on their way to or from float32
-	stage               view[T]
-	held                area // the part of Y that yCopy holds
+	stage               rowMajor[T]
+	loadedY             area // the part of Y that block.y holds
 
 	selection[T]
+	gathered
 
-	pacer team.Pacer
-	spent int // work since the last pause
+	pacer parallel.Pacer
+	work  int // multiplications since the last checkpoint
 
 	_ [lineBytes]byte // keeps the next worker off these cache lines
 }
 
-// equip takes the worker's buffers from the start of work, and returns the rest.
-func (w *worker[T]) equip(p *product[T], sizes buffers, work []byte) []byte {
+// assignBuffers takes the worker's buffers from the start of work, and returns the rest.
+func (w *worker[T]) assignBuffers(p *product[T], sizes buffers, work []byte) []byte {
 	take := func(n int) []byte {
 		taken := work[:n]
 		work = work[n:]
@@ -34,11 +39,12 @@ func (w *worker[T]) equip(p *product[T], sizes buffers, work []byte) []byte {
 	w.product = p
 	w.yCopy, w.xCopy, w.cCopy = raw.As[T](take(sizes.y)), raw.As[T](take(sizes.x)), raw.As[T](take(sizes.c))
 	w.wide = raw.As[T](take(sizes.wide))
-	w.stage = view[T]{raw.As[T](take(sizes.stage)), p.stageStride()}
-	w.bars, w.hits, w.entries = raw.As[T](take(sizes.bars)), take(sizes.hits), raw.As[pick.Entry](take(sizes.entries))
-	w.best = raw.As[int32](take(sizes.leaders))
+	w.stage = rowMajor[T]{raw.As[T](take(sizes.stage)), p.stageStride()}
+	w.thresholds, w.hits, w.entries = raw.As[T](take(sizes.thresholds)), take(sizes.hits), raw.As[topk.Entry](take(sizes.entries))
+	w.bestRows = raw.As[int32](take(sizes.bestRows))
+	w.list = raw.As[int32](take(sizes.list))
 	if p.top > 0 && p.stageStride() > p.nc {
-		clear(w.stage.data) // padding is sifted too, and a NaN there would always be a hit
+		clear(w.stage.data) // padding is compared too, and a NaN there would always be a hit
 	}
 	return work
 }
@@ -48,19 +54,20 @@ func (w *worker[T]) release() {
 	*w = worker[T]{selection: selection[T]{selectors: w.selectors}}
 }
 
-// pauseEvery is the multiplications between looks at the clock and the context:
+// checkpointWork is the multiplications between looks at the clock and the context:
 // about 50 µs with AVX2, and 1 ms without.
-const pauseEvery = 1 << 21
+const checkpointWork = 1 << 21
 
-// pause counts work, and reports whether it should go on.
-func (w *worker[T]) pause(work int) bool {
-	if w.spent += work; w.spent < pauseEvery {
+// checkpoint counts work, yields the processor now and then, and returns false
+// once the call is cancelled.
+func (w *worker[T]) checkpoint(work int) bool {
+	if w.work += work; w.work < checkpointWork {
 		return true
 	}
 	if w.ctx.Err() != nil {
 		return false
 	}
-	w.spent = 0
+	w.work = 0
 	w.pacer.Pause()
 	return true
 }
@@ -77,18 +84,18 @@ func (w *worker[T]) compute(a area, k0, k1 int) bool {
 		}
 		for i := a.i; i < a.i+a.rows; i += w.band {
 			band := area{i, a.j, min(w.band, a.i+a.rows-i), a.cols}
-			b.rows, b.depth, b.out, b.steps = band.rows, depth, w.sums(a, i), 0
+			b.rows, b.depth, b.out, b.flags = band.rows, depth, w.sums(a, i), 0
 			if k > k0 {
-				b.steps = accumulate
+				b.flags = accumulate
 			}
 			if depth > 0 {
 				w.loadX(area{i, k, band.rows, depth})
 			}
-			if w.fetch {
-				w.fetchShare(area{k + depth, a.j, min(w.kc, k1-k-depth), a.cols}, a, band)
+			if w.prefetch {
+				w.prefetchNextY(area{k + depth, a.j, min(w.kc, k1-k-depth), a.cols}, a, band)
 			}
-			if w.method == dots {
-				w.sumDots()
+			if w.method == dots || w.method == axpys || w.method == tilePacked {
+				w.addTerms()
 			}
 			switch {
 			case k+depth == k1 && w.parts == 0:
@@ -99,7 +106,7 @@ func (w *worker[T]) compute(a area, k0, k1 int) bool {
 				w.multiply(b)
 			}
 			// The additions stand for moving data, which thin blocks mostly do.
-			if !w.pause((band.rows + 8) * (a.cols + 8) * (depth + 8)) {
+			if !w.checkpoint((band.rows + 8) * (a.cols + 8) * (depth + 8)) {
 				return false
 			}
 		}
@@ -108,55 +115,72 @@ func (w *worker[T]) compute(a area, k0, k1 int) bool {
 }
 
 // sums returns where the band at row i of a block is summed.
-func (w *worker[T]) sums(a area, i int) view[T] {
+func (w *worker[T]) sums(a area, i int) rowMajor[T] {
 	switch {
 	case !w.staged():
-		return view[T]{raw.As[T](w.out), w.cols}.from(i, a.j)
+		return rowMajor[T]{raw.As[T](w.out), w.cols}.from(i, a.j)
 	case w.wholeStage():
 		return w.stage.from(i-a.i, 0)
 	}
 	return w.stage
 }
 
-// sumDots adds w.block's terms to its sums, and leaves it with none.
-func (w *worker[T]) sumDots() {
+// addTerms adds w.block's terms to its sums with a kernel that does nothing else, and
+// leaves it with none.
+func (w *worker[T]) addTerms() {
 	b := &w.block
-	for i := range b.rows {
-		out := b.out.row(i, b.cols)
-		if b.steps&accumulate == 0 {
-			clear(out)
-		}
-		w.dot(out, b.x.row(i, b.depth), b.y)
+	for i := 0; i < b.rows && b.flags&accumulate == 0; i++ {
+		clear(b.out.row(i, b.cols))
 	}
-	b.depth, b.steps = 0, accumulate
+	b.flags = accumulate
+	if w.method == tilePacked {
+		w.multiplyPacking(b, w.yCopy)
+	} else {
+		add := w.dot
+		if w.method == axpys {
+			add = w.axpy
+		}
+		for i := range b.rows {
+			add(b.out.row(i, b.cols), b.x.row(i, b.depth), b.y)
+		}
+	}
+	b.depth, b.nextRows = 0, 0
 }
 
 // finish adds w.block's terms, the last of a band, and delivers the results.
 func (w *worker[T]) finish(band area) {
 	b := &w.block
-	b.steps, b.alpha, b.beta = b.steps|w.finishing, w.alpha, w.beta
+	b.flags, b.alpha, b.beta = b.flags|w.finalFlags, w.alpha, w.beta
 	if w.hasC {
 		b.c = w.readC(band)
 	}
-	if b.depth > 0 || b.steps != accumulate {
+	if b.depth > 0 || b.flags != accumulate {
 		w.multiply(b)
 	}
 	switch {
 	case w.top > 0:
-		w.consider(b.out, band)
+		w.selectFrom(b.out, band)
 	case w.staged():
 		w.write(b.out, band)
+	}
+	if w.epilogue != nil && w.perTask == 1 {
+		a := w.inResult(band)
+		w.epilogue(w.number, w.matrix*w.inResult(w.all()).rows+a.i, a.j, a.rows, a.cols)
 	}
 }
 
 // write moves a band from the stage to the result.
-func (w *worker[T]) write(sums view[T], a area) {
+func (w *worker[T]) write(sums rowMajor[T], a area) {
 	stride := w.cols
+	if w.swapped && w.complex {
+		w.transposePairs(rowMajor[T]{raw.As[T](w.out), 2 * w.rows}.from(a.j/2, 2*a.i), sums, a.rows, a.cols/2)
+		return
+	}
 	if w.swapped {
 		stride = w.rows
-		to := view[T]{w.wide, a.rows}
+		to := rowMajor[T]{w.wide, a.rows}
 		if !w.half {
-			to = view[T]{raw.As[T](w.out), stride}.from(a.j, a.i)
+			to = rowMajor[T]{raw.As[T](w.out), stride}.from(a.j, a.i)
 		}
 		w.transpose(to, sums, a.rows, a.cols)
 		if !w.half {

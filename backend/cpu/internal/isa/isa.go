@@ -1,30 +1,31 @@
 // Package isa says which assembly kernels this build can run here.
 package isa
 
-import "golang.org/x/sys/cpu"
-
-// Set is an instruction set that has kernels. Each includes those before it.
+// Set is an instruction set that has kernels. Each includes those of its own
+// architecture before it. The sets of amd64 come last, so s >= AVX2 is false on arm64.
 type Set uint8
 
 // The sets, from the slowest.
 const (
 	Portable Set = iota
-	AVX2         // with FMA and F16C
-	AVX512       // its F and DQ parts
+	NEON
+	NEONDot // with SDOT
+	AVX2    // with FMA and F16C
+	AVX512  // its F, DQ, BW and VL parts
 )
 
-func (s Set) String() string { return [...]string{"portable", "AVX2", "AVX-512"}[s] }
-
-// Best returns the last set that is built and that the processor can run.
-func Best() Set {
-	switch {
-	case !assembly || !cpu.X86.HasAVX2 || !cpu.X86.HasFMA || !cpu.X86.HasF16C:
-		return Portable
-	case !cpu.X86.HasAVX512F || !cpu.X86.HasAVX512DQ:
-		return AVX2
-	}
-	return AVX512
+func (s Set) String() string {
+	return [...]string{"portable", "NEON", "NEON+SDOT", "AVX2", "AVX-512"}[s]
 }
 
-// SIMD reports whether the set includes AVX2.
-func (s Set) SIMD() bool { return s >= AVX2 }
+// Supported returns the sets that are built and that the processor can run, from the slowest.
+func Supported() []Set { return append([]Set{Portable}, vectorSets()...) }
+
+// Best returns the last supported set.
+func Best() Set {
+	sets := Supported()
+	return sets[len(sets)-1]
+}
+
+// SIMD reports whether the set has vector kernels for products.
+func (s Set) SIMD() bool { return s != Portable }

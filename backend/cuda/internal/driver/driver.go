@@ -106,6 +106,7 @@ type GPU struct {
 	Processors   int
 	Clock        float64 // cycles a second
 	ByteRate     float64 // its memory's peak, in bytes a second
+	DoubleRatio  int     // how many times faster float32 arithmetic is than float64
 
 	device  cu.Device
 	context cu.CUContext
@@ -148,6 +149,7 @@ func (g *GPU) describe() error {
 	g.Major, g.Minor = attribute(cu.ComputeCapabilityMajor), attribute(cu.ComputeCapabilityMinor)
 	g.Processors, g.Clock = attribute(cu.MultiprocessorCount), kilo*float64(attribute(cu.ClockRate))
 	g.ByteRate = kilo * edges * float64(attribute(cu.MemoryClockRate)) * float64(attribute(cu.GlobalMemoryBusWidth)/8)
+	g.DoubleRatio = attribute(C.CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)
 	return err
 }
 
@@ -194,9 +196,9 @@ func NewPinned(size int) (Pinned, error) {
 // Free undoes NewPinned.
 func (p Pinned) Free() error { return failed("freeing pinned memory", cu.MemFreeHost(p.address())) }
 
-// Pin makes memory outside Go's heap [Pinned], for every GPU, until unpin. That
-// must come before the memory is unmapped, and may come after Close and outside Do.
-func (g *GPU) Pin(memory []byte) (unpin func(), err error) {
+// Pin makes memory [Pinned], for every GPU, until unpin succeeds. That must come
+// before the memory is unmapped, and may come after Close and outside Do.
+func (g *GPU) Pin(memory []byte) (unpin func() error, err error) {
 	if _, err := g.device.RetainPrimaryCtx(); err != nil {
 		return nil, failed("keeping the context", err)
 	}
@@ -204,11 +206,18 @@ func (g *GPU) Pin(memory []byte) (unpin func(), err error) {
 	if err := result(C.cuMemHostRegister(start, C.size_t(len(memory)), C.CU_MEMHOSTREGISTER_PORTABLE)); err != nil {
 		return nil, errors.Join(failed("pinning", err), g.Close())
 	}
-	return func() {
-		// These fail only if the GPU is lost, which its next call reports.
-		_ = g.Do(func() error { return result(C.cuMemHostUnregister(start)) })
-		_ = g.Close()
+	// A preload may be on Go's heap, where the collector must leave it while the driver has its address.
+	inUse.Store(start, nil)
+	return func() error {
+		if err := g.Do(func() error { return result(C.cuMemHostUnregister(start)) }); err != nil {
+			return errors.Join(failed("unpinning", err), g.Close())
+		}
+		inUse.Delete(start)
+		return g.Close()
 	}, nil
 }
+
+// inUse has the start of each range that Pin has given the driver.
+var inUse sync.Map
 
 func (p Pinned) address() unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(p)) }

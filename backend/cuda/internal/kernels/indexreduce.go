@@ -2,35 +2,64 @@
 
 package kernels
 
-import "github.com/linalgd/linalgd/internal/op"
+import (
+	"slices"
+
+	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
+	"github.com/linalgd/linalgd/internal/compile"
+	"github.com/linalgd/linalgd/internal/op"
+)
 
 func (e *Encoder) indexReduce(o op.IndexReduce, t Task) error {
-	x := t.Args[0]
-	s, r := e.selector(o, x.DType), o.Reduction(x.Spec)
-	tile := window{rows: r.Slices, columns: r.Length}
+	x, in := t.strided(0), t.inputs()
+	axes, _ := op.AxesOf(x.Shape, o.Axes)
+	s, kept, reduced := e.selector(o, x.DType), nestOf(x.Shape, ^axes, in...), nestOf(x.Shape, axes, in...)
+	tile := window{rows: kept.count(), columns: reduced.count()}
 	if s.top > scanTop {
-		tile = s.tile(r.Slices, r.Length, 0)
+		tile = s.tile(tile.rows, tile.columns, 0)
 	}
-	return s.byTiles(t, r.Slices, r.Length, tile, func(w window) (selectArgs, op.Cost) {
-		from := source{x: t.operand(0), firstSlice: w.row, slices: w.rows, begin: w.column, length: w.columns}
+	return s.byTiles(t, kept.count(), reduced.count(), tile, func(w window) (selectArgs, op.Cost) {
+		from := candidates{x: x.at, firstSlice: w.row, slices: w.rows, begin: w.column, length: w.columns}
+		if o.Among {
+			from.mask = in[1].at
+		}
 		cost := op.Cost{Bytes: float64(w.rows * w.columns * x.DType.Size())}
-		return selectArgs{source: from, kept: walkOf(r.Kept...), reduced: walkOf(r.Reduced...)}, cost
+		return selectArgs{candidates: from, kept: kept.walk(), reduced: reduced.walk()}, cost
 	})
 }
 
-func (e *Encoder) fused(o op.Fused, t Task) error {
-	p := newProduct(o.Product, t.Args)
-	s := e.selector(o.Reduce, p.dtype)
-	tile := s.tile(p.m, p.n, p.dtype.Size())
-	product := e.take(tile.rows * tile.columns * p.dtype.Size())
-	return s.byTiles(t, p.m, p.n, tile, func(w window) (selectArgs, op.Cost) {
-		if p.Beta != 0 {
-			e.spreadC(t, w, p.signOfC(), product)
+// search runs a Search, or a SegmentedSearch, whose tiles may span several segments.
+func (e *Encoder) search(o op.Search, t Task) error {
+	var segments []product
+	columns := 0
+	for _, b := range slices.Concat(t.Args[1:2], t.Args[o.Operands():]) {
+		one := t
+		one.Args = slices.Concat(t.Args[:1], []compile.Arg{b}, t.Args[2:o.Product.Operands()])
+		p := newProduct(o.Product, one)
+		p.c = p.c.from(0, 0, columns)
+		segments, columns = append(segments, p), columns+p.n
+	}
+	rows, dtype := segments[0].m, segments[0].dtype
+	s := e.selector(o.Reduce, dtype)
+	tile := s.tile(rows, columns, dtype.Size())
+	product := e.take(tile.rows * tile.columns * dtype.Size())
+	return s.byTiles(t, rows, columns, tile, func(w window) (_ selectArgs, cost op.Cost) {
+		start := w.column // of the tile, counted from the segment's first column
+		for _, p := range segments {
+			if first, end := max(start, 0), min(start+w.columns, p.n); first < end {
+				part := e.multiply(p, window{w.row, w.rows, first, end - first}, packedAt(product, dtype, w).from(0, 0, first-start))
+				cost.Flops, cost.Bytes = cost.Flops+part.Flops, cost.Bytes+part.Bytes
+			}
+			start -= p.n
 		}
-		e.Queue.Gemm(e.gemm(p, t, w, product, w.columns))
 		from := packedRows(product, w.rows, w.columns)
-		from.base = w.column
-		return from, p.cost(w, 1)
+		if from.base = w.column; o.Reduce.Among {
+			mask := t.strided(o.Operands() - 1)
+			strides := mask.BroadcastStrides(2)
+			from.mask = mask.at + driver.Ptr(w.row*strides[0]+w.column*strides[1])
+			from.kept.loops[0].strides[1], from.reduced.loops[0].strides[1] = strides[0], strides[1]
+		}
+		return from, cost
 	})
 }
 

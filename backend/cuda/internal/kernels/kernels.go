@@ -6,11 +6,13 @@
 package kernels
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"regexp"
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
+	"github.com/linalgd/linalgd/internal/compile"
 	"github.com/linalgd/linalgd/internal/op"
 	"github.com/linalgd/linalgd/internal/raw"
 	"github.com/linalgd/linalgd/tensor"
@@ -44,6 +46,8 @@ type Card struct {
 	Processors int
 	// Ampere is compute capability 8.0 or later, where tensor cores take bfloat16 and TF32.
 	Ampere bool
+	// DoubleRatio is how many times faster float32 arithmetic is than float64.
+	DoubleRatio int
 	// SliceFlops is the most work in one cuBLAS call, which cannot be cancelled.
 	SliceFlops float64
 	// TileBytes is the size of the pieces in which fused steps and sorts proceed.
@@ -51,21 +55,33 @@ type Card struct {
 }
 
 // Check says why the card cannot run a program, if it cannot.
-func (c Card) Check(p *op.Program) error {
+func (c Card) Check(p *compile.Program) error {
 	for _, step := range p.Steps {
-		dtype := step.Args[0].DType
-		if !dtype.IsFloat() && !dtype.IsComplex() {
-			return fmt.Errorf("%s of %v does not run on CUDA, which takes floating and complex types", step.Op.Name(), dtype)
+		if err := c.checkStep(step); err != nil {
+			return err
 		}
-		switch step.Op.(type) {
-		case op.AddMM, op.Fused:
-			if dtype == tensor.BFloat16 && !c.Ampere {
-				return fmt.Errorf("%s of bfloat16 needs a GPU of compute capability 8.0 or later", step.Op.Name())
-			}
-		case op.IndexReduce, op.Add, op.Exp:
-		default:
-			return fmt.Errorf("%s has no CUDA kernel", step.Op.Name())
+	}
+	return nil
+}
+
+func (c Card) checkStep(step compile.Step) error {
+	switch o := step.Op.(type) {
+	case op.AddMM, op.Search, op.SegmentedSearch:
+		if step.Args[0].DType == tensor.BFloat16 && !c.Ampere && !isSparse(Task{Step: step}) {
+			return fmt.Errorf("%s of bfloat16 needs a GPU of compute capability 8.0 or later", o.Name())
 		}
+	case op.ProductMap:
+		step.Op = o.Product
+		return cmp.Or(c.checkStep(step), checkExpr(o.Expr))
+	case *compile.Blocks:
+		return c.checkBlocks(o)
+	case op.Expr:
+		return checkExpr(o)
+	case op.MapReduce:
+		return checkMapReduce(o)
+	case op.IndexReduce, op.SparseAdd, op.Softmax, op.Concat, op.Take, op.IndexAdd:
+	default:
+		return fmt.Errorf("%s has no CUDA kernel", o.Name())
 	}
 	return nil
 }
@@ -80,16 +96,28 @@ type Queue interface {
 	Pace(op.Cost) error
 }
 
-// Task is a step of a program whose slots have addresses, each a multiple of op.Alignment.
+// Task is a step of a program whose slots have addresses, each aligned at least to its element.
 type Task struct {
-	op.Step
-	Program *op.Program
+	compile.Step
+	Program *compile.Program
 	Slots   []driver.Ptr
+	Fault   driver.Ptr
 }
 
 func (t Task) operand(i int) driver.Ptr { return t.Slots[t.Args[i].Slot] }
 func (t Task) result(i int) driver.Ptr  { return t.Slots[t.Results[i]] }
 func (t Task) resultSpec() op.Spec      { return t.Program.Slots[t.Results[0]].Spec }
+
+func (t Task) strided(i int) strided { return stridedOf(t.operand(i), t.Args[i].View) }
+func (t Task) output() strided       { return stridedOf(t.result(0), t.resultSpec().View()) }
+
+func (t Task) inputs() []strided {
+	inputs := make([]strided, len(t.Args))
+	for i := range inputs {
+		inputs[i] = t.strided(i)
+	}
+	return inputs
+}
 
 // Encoder adds steps to a queue.
 type Encoder struct {
@@ -107,7 +135,7 @@ func (e *Encoder) Peak() int { return e.peak }
 // take returns scratch memory that lasts until the step, or the tile, ends.
 func (e *Encoder) take(size int) driver.Ptr {
 	p := e.Work + driver.Ptr(e.used)
-	e.used += op.Align(size)
+	e.used += compile.Align(size)
 	e.peak = max(e.peak, e.used)
 	return p
 }
@@ -115,18 +143,38 @@ func (e *Encoder) take(size int) driver.Ptr {
 // Run adds one task, or several products that [Continues] has accepted.
 func (e *Encoder) Run(tasks []Task) error {
 	e.used = 0
+	return e.encode(tasks)
+}
+
+func (e *Encoder) encode(tasks []Task) error {
 	t := tasks[0]
 	switch o := t.Op.(type) {
 	case op.AddMM:
 		return e.addMM(o, tasks)
-	case op.Fused:
-		return e.fused(o, t)
+	case op.ProductMap:
+		return e.productMap(o, t)
+	case *compile.Blocks:
+		return e.blocks(o, t)
+	case op.Search:
+		return e.search(o, t)
+	case op.SegmentedSearch:
+		return e.search(o.Search, t)
 	case op.IndexReduce:
 		return e.indexReduce(o, t)
-	case op.Add:
-		e.add(o, t)
-	case op.Exp:
-		e.exp(o, t)
+	case op.SparseAdd:
+		e.sparseAdd(o, t)
+	case op.Expr:
+		e.evaluate(o, t.output(), t.inputs()...)
+	case op.MapReduce:
+		e.reduce(o, t.output(), t.inputs()...)
+	case op.Softmax:
+		e.softmax(o, t.output(), t.strided(0))
+	case op.Concat:
+		e.concat(o, t.output(), t.inputs())
+	case op.Take:
+		e.gather(o, t)
+	case op.IndexAdd:
+		return e.indexAdd(o, t)
 	default:
 		return fmt.Errorf("%s has no launch, though Check accepts it", t.Op.Name())
 	}
@@ -135,18 +183,25 @@ func (e *Encoder) Run(tasks []Task) error {
 
 // launch starts a kernel with a thread for each of so many jobs. Past some
 // hundreds of waves of blocks, each thread takes several.
-func launch[Args any](e *Encoder, name string, dtype tensor.DType, jobs int, args Args) {
+func launch[Args any](e *Encoder, name string, jobs int, args Args) {
 	blocks := min(max(ceilDiv(jobs, blockThreads), 1), maxWaves*e.fullBlocks())
-	e.Queue.Launch(name+"_"+dtype.String(), blocks, blockThreads, raw.Bytes([]Args{args}))
+	e.Queue.Launch(name, blocks, blockThreads, raw.Bytes([]Args{args}))
+}
+
+// launchAll starts a kernel that needs all of so many threads.
+func launchAll[Args any](e *Encoder, name string, threads int, args Args) {
+	e.Queue.Launch(name, ceilDiv(threads, blockThreads), blockThreads, raw.Bytes([]Args{args}))
+}
+
+// typed names the kernel for a type. The integers and bool share one.
+func typed(name string, dtype tensor.DType) string {
+	if op.Inexact.Has(dtype) {
+		return name + "_" + dtype.String()
+	}
+	return name + "_integer"
 }
 
 func (c Card) fullBlocks() int { return c.Processors * fullThreads / blockThreads }
-
-// walk is a nest of at least one loop, innermost first.
-type walk struct {
-	rank  int
-	loops [tensor.MaxRank]op.Loop
-}
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 

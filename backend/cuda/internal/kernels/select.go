@@ -3,8 +3,7 @@
 package kernels
 
 import (
-	"math/bits"
-	"slices"
+	"math"
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/internal/op"
@@ -15,7 +14,8 @@ type rule struct {
 	extreme                   int
 	absolute, negate, skipNaN int
 	last, outside, nan        int
-	low, high                 float64
+	low, high                 uint64
+	size, signed              int
 }
 
 // list has a row of chosen elements for each slice.
@@ -25,16 +25,17 @@ type list struct {
 	narrow          int
 }
 
-// source is the elements to choose from.
-type source struct {
-	x, origins         driver.Ptr
+// candidates is the elements to choose from.
+type candidates struct {
+	x, origins, mask   driver.Ptr
+	hidden             int
 	firstSlice, slices int
 	begin, length      int
 	base               int
 }
 
 type selectArgs struct {
-	source
+	candidates
 	parts, span, top, groupBits int
 	out                         list
 	rule                        rule
@@ -61,28 +62,29 @@ func (e *Encoder) selector(o op.IndexReduce, dtype tensor.DType) selector {
 		absolute: flag(o.Kind == op.AbsMax || o.Kind == op.AbsMin),
 		negate:   flag(o.Kind == op.Min || o.Kind == op.AbsMin),
 		skipNaN:  flag(o.SkipNaN),
+		last:     flag(o.Kind == op.Last),
+		size:     dtype.Size(),
+		signed:   flag(dtype.IsInteger() && !dtype.IsUnsigned()),
 	}
-	if !o.Kind.Extreme() {
+	switch {
+	case o.Kind.Extreme():
+	case dtype.IsFloat():
 		m := o.Where.FloatMatch(dtype)
-		r = rule{last: flag(o.Kind == op.Last), outside: flag(m.Outside), nan: flag(m.NaN), low: m.Low, high: m.High}
+		r.outside, r.nan, r.low, r.high = flag(m.Outside), flag(m.NaN), math.Float64bits(m.Low), math.Float64bits(m.High)
+	default:
+		m := o.Where.IntegerMatch(dtype)
+		r.outside, r.low, r.high = flag(m.Outside), m.Low, m.High
 	}
 	return selector{e, dtype, r, max(o.Top, 1)}
 }
 
-func walkOf(dims ...op.Dim) walk {
-	w := walk{rank: max(len(dims), 1)}
-	for i, dim := range slices.Backward(dims) {
-		w.loops[len(dims)-1-i] = op.Loop{Size: dim.Size, Strides: [2]int{dim.Stride}}
-	}
-	return w
-}
-
-// packedRows describes a row-major matrix whose rows are the slices.
+// packedRows describes a row-major matrix whose rows are the slices. Its
+// second strides are the bytes between int64 indices in the same order.
 func packedRows(x driver.Ptr, rows, columns int) selectArgs {
 	return selectArgs{
-		source:  source{x: x, slices: rows, length: columns},
-		kept:    walkOf(op.Dim{Size: rows, Stride: columns}),
-		reduced: walkOf(op.Dim{Size: columns, Stride: 1}),
+		candidates: candidates{x: x, slices: rows, length: columns},
+		kept:       nest{{Size: rows, Strides: []int{columns, 8 * columns}}}.walk(),
+		reduced:    nest{{Size: columns, Strides: []int{1, 8}}}.walk(),
 	}
 }
 
@@ -117,7 +119,7 @@ const (
 )
 
 // choose writes the best min(top, length) elements of each slice to out. Of
-// from, it reads the source and the walks.
+// from, it reads the candidates and the walks.
 func (s selector) choose(from selectArgs, out list) {
 	from.rule, from.top = s.rule, max(min(s.top, from.length), 1)
 	if from.top > scanTop {
@@ -126,7 +128,7 @@ func (s selector) choose(from selectArgs, out list) {
 	}
 	// A part is long enough that writing what it chose costs little.
 	name, shortest, groups := "top", max(1024, 16*from.top), from.slices
-	from.groupBits = bits.Len(warpThreads - 1)
+	from.groupBits = log2(warpThreads)
 	if from.top == 1 {
 		name, groups, from.groupBits = s.picker(from)
 		shortest = max(spanUnit, 32<<from.groupBits)
@@ -138,10 +140,15 @@ func (s selector) choose(from selectArgs, out list) {
 		from.parts = (from.length-from.top)/from.span + 1 // the last has at least top elements
 		from.out = s.newList(from.slices, from.parts*from.top)
 	}
-	launch(s.Encoder, name, s.dtype, groups*from.parts<<from.groupBits, from)
+	// This comes last, because the size of scratch memory may not depend on addresses.
+	if name == "columns" && (from.x%packetBytes != 0 || from.mask != 0) {
+		name, groups, from.groupBits = "pick", from.slices, 0
+	}
+	launch(s.Encoder, typed(name, s.dtype), groups*from.parts<<from.groupBits, from)
 	if from.out != out {
 		chosen := packedRows(from.out.values, from.slices, from.out.stride)
-		chosen.origins = from.out.indices
+		// The last byte of an index tells -1, an empty place, from any other.
+		chosen.origins, chosen.mask, chosen.hidden = from.out.indices, from.out.indices+7, 0xff
 		s.choose(chosen, out)
 	}
 }
@@ -150,12 +157,12 @@ func (s selector) choose(from selectArgs, out list) {
 // 2^groupBits threads share a part of a slice, or of a packet of slices, so that
 // neighbouring threads read neighbouring memory.
 func (s selector) picker(from selectArgs) (name string, groups, groupBits int) {
-	within := func(threads, most int) int { return bits.Len(uint(min(max(threads, 1), most) - 1)) }
+	within := func(threads, most int) int { return log2(min(threads, most)) }
 	columns, packet := from.kept.loops[0], packetBytes/s.dtype.Size()
 	switch {
-	case columns.Strides[0] != 1 || columns.Size < warpThreads/2:
+	case columns.strides[0] != 1 || columns.size < warpThreads/2:
 		return "pick", from.slices, within(from.length/(loadsInFlight*packet), warpThreads)
-	case (columns.Size|from.firstSlice|from.slices)%packet != 0 || from.reduced.rank > 1:
+	case (columns.size|from.firstSlice|from.slices)%packet != 0 || from.reduced.rank > 1 || !s.dtype.IsFloat():
 		return "pick", from.slices, 0
 	}
 	return "columns", from.slices / packet, within(from.length/(8*loadsInFlight), columnGroup)
@@ -166,7 +173,7 @@ func (s selector) sort(from selectArgs, out list) {
 	top := from.top
 	runs, spare := s.newList(from.slices, from.length), s.newList(from.slices, from.length)
 	from.parts, from.span, from.top, from.out = ceilDiv(from.length, warpThreads), warpThreads, warpThreads, runs
-	launch(s.Encoder, "top", s.dtype, from.slices*from.parts*warpThreads, from)
+	launch(s.Encoder, typed("top", s.dtype), from.slices*from.parts*warpThreads, from)
 	for length, width := from.length, warpThreads; length > width; runs, spare = spare, runs {
 		if length <= 2*width {
 			spare = out
@@ -178,5 +185,5 @@ func (s selector) sort(from selectArgs, out list) {
 }
 
 func (s selector) merge(in, out list, rows, length, width, merged int) {
-	launch(s.Encoder, "merge", s.dtype, rows*length, mergeArgs{in, out, rows, length, width, merged, s.rule})
+	launch(s.Encoder, typed("merge", s.dtype), rows*length, mergeArgs{in, out, rows, length, width, merged, s.rule})
 }

@@ -6,19 +6,21 @@
 #include <chrono>
 #include <cstring>
 #include <fstream>
-#include <vector>
+#include <utility>
 
 #include "testdriver.h"
 
 std::mutex driver_lock;
 thread_local CUctx_st *current;
+CUresult sticky;
+std::set<CUstream> streams;
 
 struct CUmod_st {
   std::string ptx;
 };
 
 struct CUevent_st {
-  bool timing;
+  bool timing, blocking;
   CUstream stream = nullptr;
   long position = 0; // of its latest record in the stream
   std::chrono::steady_clock::time_point reached = {};
@@ -30,6 +32,7 @@ std::vector<CUctx_st> devices;
 Ranges registered; // for every context
 
 constexpr size_t PAGE = 4096, ALIGNMENT = 256;
+constexpr uint16_t NAN_BITS = 0x7ff9; // repeated, it is NaN in every floating type
 size_t round_up(size_t n, size_t unit) { return (n + unit - 1) / unit * unit; }
 
 std::string text_setting(const char *name) {
@@ -48,7 +51,7 @@ uintptr_t allocate(Ranges &ranges, size_t size) {
   size_t mapped = round_up(size, PAGE);
   void *start = mmap(nullptr, mapped + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) return 0;
-  std::fill_n(static_cast<uint16_t *>(start), mapped / 2, 0x7ff9);
+  std::fill_n(static_cast<uint16_t *>(start), mapped / 2, NAN_BITS);
   mprotect(static_cast<char *>(start) + mapped, PAGE, PROT_NONE);
   uintptr_t address = uintptr_t(start) + mapped - round_up(size, ALIGNMENT);
   ranges[address] = size;
@@ -60,21 +63,40 @@ void release(Ranges &ranges, uintptr_t address) {
   ranges.erase(address);
 }
 
+// untouched reports whether the bytes that share pages with an allocation are as they were made.
+bool untouched(uintptr_t address, size_t size) {
+  auto same = [](uintptr_t from, uintptr_t to) {
+    while (from < to && *reinterpret_cast<uint8_t *>(from) == uint8_t(NAN_BITS >> from % 2 * 8)) from++;
+    return from == to;
+  };
+  return same(address / PAGE * PAGE, address) && same(address + size, round_up(address + size, PAGE));
+}
+
+// unused reports whether no queued work names an allocation.
+bool unused(uintptr_t address, size_t size) {
+  for (CUstream stream : streams) {
+    for (const Work &work : stream->pending) {
+      if (std::any_of(work.addresses.begin(), work.addresses.end(), [=](uintptr_t a) { return a - address < size; })) return false;
+    }
+  }
+  return true;
+}
+
 bool is_pinned(const void *start, size_t size) {
   return inside(current->pinned, uintptr_t(start), size) || inside(registered, uintptr_t(start), size);
 }
 
 void add(CUstream stream, Work work) {
   stream->pending.push_back(std::move(work));
-  stream->added++;
+  stream->added++, stream->polled = false;
 }
 
 long finished(CUstream stream) { return stream->added - long(stream->pending.size()); }
 
 CUresult run_until(CUstream stream, long position) {
   trace("wait");
-  for (; finished(stream) < position && !current->sticky; stream->pending.pop_front()) stream->pending.front()();
-  return current->sticky;
+  for (; finished(stream) < position && !sticky; stream->pending.pop_front()) stream->pending.front().run();
+  return sticky;
 }
 
 template <class T> CUresult keep(T **out, T *handle) {
@@ -102,11 +124,12 @@ bool inside(const Ranges &ranges, uintptr_t start, size_t size) {
 
 void launch(CUstream stream, const std::string &name, Work work) {
   trace(name);
+  if (stream->priority < 0) trace("urgent");
   CUctx_st *context = current;
   bool counted = context->launches >= 0 && ++context->launches == context->fail_at;
-  if (context == &devices[0] && (counted || access(context->fail_file.c_str(), F_OK) == 0)) {
-    add(stream, [context] { context->sticky = CUDA_ERROR_ILLEGAL_ADDRESS; });
-  } else if (name != context->wrong) {
+  if (counted || access(context->fail_file.c_str(), F_OK) == 0) {
+    add(stream, {[] { sticky = CUDA_ERROR_ILLEGAL_ADDRESS; }});
+  } else if (name != text_setting("TESTGPU_WRONG")) {
     add(stream, std::move(work));
   }
 }
@@ -119,7 +142,7 @@ void launch(CUstream stream, const std::string &name, Work work) {
 #define IN_CONTEXT                                                          \
   std::lock_guard lock(driver_lock);                                        \
   if (!current || !current->references) return CUDA_ERROR_INVALID_CONTEXT; \
-  if (current->sticky) return current->sticky
+  if (sticky) return sticky
 #define OWNED(handle) \
   if (!current->handles.count(handle)) return CUDA_ERROR_INVALID_HANDLE
 
@@ -163,6 +186,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
   case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
   case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: *value = setting("TESTGPU_CLOCK_KHZ", 1000000); break;
   case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: *value = 256; break;
+  case CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO: *value = setting("TESTGPU_DOUBLE", 2); break;
   default: return CUDA_ERROR_INVALID_VALUE;
   }
   return CUDA_SUCCESS;
@@ -175,7 +199,6 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice device) {
     context.capacity = capacity();
     context.fail_at = setting("TESTGPU_FAIL_AT", 0);
     context.fail_file = text_setting("TESTGPU_FAIL_FILE");
-    context.wrong = text_setting("TESTGPU_WRONG");
     context.trace = text_setting("TESTGPU_TRACE");
   }
   return *out = &context, CUDA_SUCCESS;
@@ -190,7 +213,10 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
   for (Ranges *ranges : {&context.memory, &context.pinned}) {
     while (!ranges->empty()) release(*ranges, ranges->begin()->first);
   }
+  for (void *handle : context.handles) streams.erase(static_cast<CUstream>(handle));
   context = {};
+  // A real process never recovers, but the next test must.
+  if (std::none_of(devices.begin(), devices.end(), [](const CUctx_st &d) { return d.references; })) sticky = CUDA_SUCCESS, registered.clear();
   return leaks ? CUDA_ERROR_ILLEGAL_STATE : CUDA_SUCCESS;
 }
 
@@ -215,6 +241,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 CUresult cuMemFree(CUdeviceptr address) {
   IN_CONTEXT;
   REQUIRE(current->memory.count(address));
+  REQUIRE(unused(address, current->memory[address]) && untouched(address, current->memory[address]));
   trace("free");
   current->allocated -= current->memory[address];
   release(current->memory, address);
@@ -231,13 +258,14 @@ CUresult cuMemHostAlloc(void **address, size_t size, unsigned) {
 CUresult cuMemFreeHost(void *address) {
   IN_CONTEXT;
   REQUIRE(current->pinned.count(uintptr_t(address)));
+  REQUIRE(unused(uintptr_t(address), current->pinned[uintptr_t(address)]));
   release(current->pinned, uintptr_t(address));
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
   IN_CONTEXT;
-  REQUIRE(flags == CU_MEMHOSTREGISTER_PORTABLE && uintptr_t(start) % PAGE == 0);
+  REQUIRE(flags == CU_MEMHOSTREGISTER_PORTABLE);
   trace("register");
   if (setting("TESTGPU_NO_REGISTER", 0)) return CUDA_ERROR_NOT_SUPPORTED;
   return registered.emplace(uintptr_t(start), size).second ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
@@ -246,7 +274,9 @@ CUresult cuMemHostRegister(void *start, size_t size, unsigned flags) {
 CUresult cuMemHostUnregister(void *start) {
   IN_CONTEXT;
   trace("unregister");
-  return registered.erase(uintptr_t(start)) ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+  if (!registered.count(uintptr_t(start))) return CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED;
+  REQUIRE(unused(uintptr_t(start), registered[uintptr_t(start)]));
+  return registered.erase(uintptr_t(start)), CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream stream) {
@@ -254,7 +284,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
   OWNED(stream);
   REQUIRE(inside(current->memory, to, size) && is_pinned(from, size));
   trace("upload");
-  add(stream, [=] { memcpy(reinterpret_cast<void *>(to), from, size); });
+  add(stream, {[=] { memcpy(reinterpret_cast<void *>(to), from, size); }, {to, uintptr_t(from)}});
   return CUDA_SUCCESS;
 }
 
@@ -265,7 +295,7 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream str
   trace("download");
   // A real copy might start at once, so what it will overwrite is spoilt if nothing comes before it.
   if (stream->pending.empty()) memset(to, 0xf9, size);
-  add(stream, [=] { memcpy(to, reinterpret_cast<void *>(from), size); });
+  add(stream, {[=] { memcpy(to, reinterpret_cast<void *>(from), size); }, {uintptr_t(to), from}});
   return CUDA_SUCCESS;
 }
 
@@ -273,19 +303,28 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstre
   IN_CONTEXT;
   OWNED(stream);
   REQUIRE(inside(current->memory, to, size));
-  add(stream, [=] { memset(reinterpret_cast<void *>(to), byte, size); });
+  add(stream, {[=] { memset(reinterpret_cast<void *>(to), byte, size); }, {to}});
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
+CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
   IN_CONTEXT;
-  REQUIRE(flags == CU_STREAM_NON_BLOCKING);
-  return keep(stream, new CUstream_st);
+  return *least = 0, *greatest = -5, CUDA_SUCCESS;
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
+CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority) {
+  IN_CONTEXT;
+  REQUIRE(flags == CU_STREAM_NON_BLOCKING);
+  keep(stream, new CUstream_st{{}, 0, priority});
+  return streams.insert(*stream), CUDA_SUCCESS;
+}
+
+// The first poll never finds queued work done. There is no cuStreamSynchronize, which spins.
+CUresult cuStreamQuery(CUstream stream) {
   IN_CONTEXT;
   OWNED(stream);
+  if (stream->pending.empty()) return CUDA_SUCCESS;
+  if (!std::exchange(stream->polled, true) || setting("TESTGPU_BUSY", 0)) return CUDA_ERROR_NOT_READY;
   return run_until(stream, stream->added);
 }
 
@@ -293,12 +332,13 @@ CUresult cuStreamDestroy(CUstream stream) {
   IN_CONTEXT;
   OWNED(stream);
   REQUIRE(stream->pending.empty());
+  streams.erase(stream);
   return destroy(stream);
 }
 
 CUresult cuEventCreate(CUevent *event, unsigned flags) {
   IN_CONTEXT;
-  return keep(event, new CUevent_st{!(flags & CU_EVENT_DISABLE_TIMING)});
+  return keep(event, new CUevent_st{!(flags & CU_EVENT_DISABLE_TIMING), bool(flags & CU_EVENT_BLOCKING_SYNC)});
 }
 
 CUresult cuEventDestroy(CUevent event) {
@@ -310,7 +350,7 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
   IN_CONTEXT;
   OWNED(event);
   OWNED(stream);
-  add(stream, [=] { event->reached = std::chrono::steady_clock::now(); });
+  add(stream, {[=] { event->reached = std::chrono::steady_clock::now(); }});
   event->stream = stream, event->position = stream->added;
   return CUDA_SUCCESS;
 }
@@ -318,7 +358,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 CUresult cuEventSynchronize(CUevent event) {
   IN_CONTEXT;
   OWNED(event);
-  REQUIRE(event->stream);
+  REQUIRE(event->stream && event->blocking);
+  trace("sleep");
   return run_until(event->stream, event->position);
 }
 
@@ -364,6 +405,6 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
   REQUIRE(*static_cast<size_t *>(extra[3]) == function->args_size);
   auto *words = static_cast<const uint64_t *>(extra[1]);
   std::vector<uint64_t> args(words, words + function->args_size / 8);
-  launch(stream, function->name, [=] { run_grid(*function, blocks, args.data()); });
+  launch(stream, function->name, {[=] { run_grid(*function, blocks, args.data()); }, args});
   return CUDA_SUCCESS;
 }

@@ -82,13 +82,16 @@ void run_block(bool backwards) {
 // exchange posts a value, waits for the warp, and returns what its threads posted.
 template <class T> const uint64_t *exchange(State state, T value) {
   uint64_t *all = posted[fibers[threadIdx.x].round ^= 1];
-  all[threadIdx.x] = value;
+  memcpy(&(all[threadIdx.x] = 0), &value, sizeof value);
   stop_at(state);
   return all + threadIdx.x / 32 * 32;
 }
 
 // The intrinsics that the kernels use, which always name the whole warp.
-template <class T> T __shfl_sync(unsigned, T value, unsigned lane) { return exchange(State::SHUFFLE, value)[lane % 32]; }
+template <class T> T __shfl_sync(unsigned, T value, unsigned lane) {
+  memcpy(&value, exchange(State::SHUFFLE, value) + lane % 32, sizeof value);
+  return value;
+}
 template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned bits) { return __shfl_sync(mask, value, threadIdx.x ^ bits); }
 template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
   return __shfl_sync(mask, value, threadIdx.x % 32 < distance ? threadIdx.x : threadIdx.x - distance);
@@ -104,8 +107,20 @@ unsigned __ballot_sync(unsigned, bool vote) {
   return tally;
 }
 
+bool __any_sync(unsigned mask, bool vote) { return __ballot_sync(mask, vote) != 0; }
+
+unsigned __match_any_sync(unsigned, unsigned value) {
+  const uint64_t *values = exchange(State::BALLOT, value);
+  unsigned equals = 0;
+  for (int lane = 0; lane < 32; lane++) equals |= unsigned(values[lane] == value) << lane;
+  return equals;
+}
+
+void __syncwarp() { stop_at(State::SHUFFLE); }
 void __syncthreads() { stop_at(State::BARRIER); }
 int __ffs(unsigned x) { return __builtin_ffs(x); }
+int __popc(unsigned x) { return __builtin_popcount(x); }
+void atomicMax(unsigned long long *to, unsigned long long x) { *to = *to < x ? x : *to; }
 
 struct alignas(16) uint4 {
   unsigned x, y, z, w;

@@ -47,15 +47,21 @@ func (f float) dot() {
 	end()
 }
 
-// dotRows returns the products of x with n rows that lie gap apart.
-func (f float) dotRows(name string, n int, y, gap, mask Register) []Register {
-	sums, x, depth := f.zeros(2*n), load("x"), load("depth")
+// rowsFrom returns pointers to n rows that lie gap apart.
+func rowsFrom(y, gap Register, n int) []Register {
 	rows := []Register{clone(y)}
 	for len(rows) < n {
 		next := GP64()
 		LEAQ(Mem{Base: rows[len(rows)-1], Index: gap, Scale: 1}, next)
 		rows = append(rows, next)
 	}
+	return rows
+}
+
+// dotRows returns the products of x with n rows that lie gap apart.
+func (f float) dotRows(name string, n int, y, gap, mask Register) []Register {
+	sums, x, depth := f.zeros(2*n), load("x"), load("depth")
+	rows := rowsFrom(y, gap, n)
 	step := func(vectors int) {
 		for v := range vectors {
 			xs := YMM()

@@ -25,7 +25,7 @@ type float struct {
 	add, mul, fma, max func(...Op)
 	addScalar, cmp     func(...Op)
 	hadd               func(a, b, c Op)
-	moveScalar         func(...Op)
+	move, moveScalar   func(...Op)
 	signs              func(from, to Op)
 }
 
@@ -34,13 +34,13 @@ var floats = []float{
 		suffix: "F32", name: "float32", size: 4,
 		broadcast: func(from, to Op) { VBROADCASTSS(from, to) },
 		add:       VADDPS, mul: VMULPS, fma: VFMADD231PS, max: VMAXPS, addScalar: VADDSS, cmp: VCMPPS,
-		hadd: VHADDPS, moveScalar: VMOVSS, signs: VMOVMSKPS,
+		hadd: VHADDPS, move: VMOVAPS, moveScalar: VMOVSS, signs: VMOVMSKPS,
 	},
 	{
 		suffix: "F64", name: "float64", size: 8,
 		broadcast: func(from, to Op) { VBROADCASTSD(from, to) },
 		add:       VADDPD, mul: VMULPD, fma: VFMADD231PD, max: VMAXPD, addScalar: VADDSD, cmp: VCMPPD,
-		hadd: VHADDPD, moveScalar: VMOVSD, signs: VMOVMSKPD,
+		hadd: VHADDPD, move: VMOVAPD, moveScalar: VMOVSD, signs: VMOVMSKPD,
 	},
 }
 
@@ -63,10 +63,12 @@ func emitAVX2() {
 		f.vectors = avx2
 		f.multiply()
 		f.stream()
+		f.packing()
 		f.dot()
+		f.axpy()
 		f.transpose()
-		f.sift()
-		f.lead()
+		f.markHits()
+		f.argmax()
 	}
 	pack()
 	halves()
@@ -77,6 +79,8 @@ func emitAVX512() {
 		f.vectors = avx512
 		f.multiply()
 		f.stream()
+		f.packing()
+		f.argmax()
 	}
 }
 

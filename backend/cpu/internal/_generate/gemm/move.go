@@ -121,7 +121,7 @@ func halves() {
 	narrow(func(from VecVirtual, to Mem) { VCVTPS2PH(U8(nearestEven), from, to) })
 
 	begin("narrowBF16", narrowing)
-	one, underHalf, quiet := constant(1), constant(0x7fff), constant(0x40<<16)
+	one, underHalf, quiet := avx2.constant(1), avx2.constant(0x7fff), avx2.constant(0x40<<16)
 	narrow(func(from VecVirtual, to Mem) {
 		rounded, isNaN, high := YMM(), YMM(), XMM()
 		VPSRLD(U8(16), from, rounded)
@@ -138,8 +138,8 @@ func halves() {
 	})
 }
 
-func constant(bits uint32) Register {
-	scalar, r := GP32(), YMM()
+func (v vectors) constant(bits uint32) VecVirtual {
+	scalar, r := GP32(), v.vector()
 	MOVL(U32(bits), scalar)
 	VMOVD(scalar, r.AsX())
 	VPBROADCASTD(r.AsX(), r)

@@ -55,9 +55,9 @@ func (f float) multiply() {
 	}
 
 	Label("next")
-	advanceStrip(arg("out"), "ldo")
-	advanceStrip(arg("x"), "ldx")
-	advanceStrip(arg("c"), "ldc")
+	advanceRows(arg("out"), "ldo", mr)
+	advanceRows(arg("x"), "ldx", mr)
+	advanceRows(arg("c"), "ldc", mr)
 	step := load("ldn")
 	IMULQ(arg("nextEach"), step)
 	ADDQ(step, arg("next"))
@@ -66,11 +66,11 @@ func (f float) multiply() {
 	end()
 }
 
-// advanceStrip moves a pointer down by the rows of a strip.
-func advanceStrip(pointer Op, stride string) {
+// advanceRows moves a pointer down by so many rows.
+func advanceRows(pointer Op, stride string, rows int) {
 	step := GP64()
 	MOVQ(arg(stride), step) // go vet takes IMUL3Q of an argument for a 4-byte read
-	IMUL3Q(U8(mr), step, step)
+	IMUL3Q(U8(rows), step, step)
 	ADDQ(step, pointer)
 }
 

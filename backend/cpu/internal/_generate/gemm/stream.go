@@ -23,8 +23,8 @@ func (f float) stream() {
 		left := load("rows")
 		while("strip", left, mr, func() {
 			tile{strip: s, name: "strip", rows: mr, across: f.perTile}.update()
-			advanceStrip(s.out, "ldo")
-			advanceStrip(x, "ldx")
+			advanceRows(s.out, "ldo", mr)
+			advanceRows(x, "ldx", mr)
 		})
 		for rows := mr - 1; rows > 0; rows-- {
 			name := fmt.Sprint("rows", rows)
@@ -42,7 +42,7 @@ func (t tile) update() {
 	t.start()
 	for p := range streamDepth {
 		if t.rows == mr {
-			t.fetchY(p, 4)
+			t.fetchY(p, max(4, 3*t.lines()))
 		}
 		t.step(p)
 	}

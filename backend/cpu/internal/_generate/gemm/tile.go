@@ -109,6 +109,16 @@ func (t tile) step(p int) {
 	for v := range y {
 		y[v] = t.load(t.inY(p, v*t.bytes), v)
 	}
+	t.addProducts(p, y)
+	if t.gap != nil {
+		ADDQ(t.ldy, t.y)
+	} else if p%2 == 1 {
+		LEAQ(Mem{Base: t.y, Index: t.ldy, Scale: 2}, t.y)
+	}
+}
+
+// addProducts is the arithmetic of step p, for a row of Y that is loaded.
+func (t tile) addProducts(p int, y []Register) {
 	for row := range t.rows {
 		at := Mem{Base: t.upper, Disp: p * t.size}
 		if row >= 3 {
@@ -122,11 +132,6 @@ func (t tile) step(p int) {
 		for v := range y {
 			t.fma(x, y[v], t.sums[row*t.across+v])
 		}
-	}
-	if t.gap != nil {
-		ADDQ(t.ldy, t.y)
-	} else if p%2 == 1 {
-		LEAQ(Mem{Base: t.y, Index: t.ldy, Scale: 2}, t.y)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package lanes holds what the generators of streaming kernels share: constants
-// that fill a vector, loops, and the loads and stores of each floating type.
+// that fill a vector, parameters and loops.
 package lanes
 
 import (
@@ -31,14 +31,6 @@ func Bits(width int, bits uint64) operand.Mem {
 		}
 	}
 	return constants[bits]
-}
-
-// Float returns a vector in memory whose lanes, of 4 or 8 bytes, all hold x.
-func Float(width int, x float64) operand.Mem {
-	if width == 4 {
-		return Bits(width, uint64(math.Float32bits(float32(x))))
-	}
-	return Bits(width, math.Float64bits(x))
 }
 
 // Load returns a register that holds a copy of a vector.
@@ -92,22 +84,6 @@ func Either(name string, body func(set bool)) {
 	body(true)
 	Mark(done)
 }
-
-// EitherStore is [Either] for the parameter "stream". It gives body the store
-// to use, and orders streamed stores before later ones.
-func EitherStore(body func(store Store)) {
-	Either("stream", func(stream bool) {
-		if !stream {
-			body(func(v, to operand.Op) { build.VMOVUPS(v, to) })
-			return
-		}
-		body(build.VMOVNTPS)
-		build.SFENCE()
-	})
-}
-
-// Store writes a vector to memory.
-type Store func(v, to operand.Op)
 
 // At returns the memory at base + i + offset.
 func At(base, i reg.Register, offset int) operand.Mem {

@@ -1,5 +1,5 @@
 // Choosing one element from each part, where neighbouring slices are neighbours
-// in memory: whole packets of them, with one stride between positions.
+// in memory: whole packets of them, with one stride between positions and no mask.
 //
 // A thread reads a packet of slices at RUN_ROWS positions at a time, and remembers
 // only each slice's best such run. The block joins its threads' runs, and then
@@ -13,7 +13,7 @@ template <class T> using Bests = Best<T>[Packet<T>::SIZE];
 
 template <class T, class F> INLINE void scan_columns(Bests<T> &best, const Part<T> &part, u32 member, u32 group, F key_of) {
   const i64 stride = part.args.reduced.loops[0].stride[0];
-  const T *start = part.x + part.begin * stride;
+  const T *start = part.x().start + part.first.of[0] + part.begin * stride;
 #pragma unroll 1
   for (u32 p = member * RUN_ROWS; p < part.length; p += group * RUN_ROWS) {
     Packet<T> x[RUN_ROWS];
@@ -30,13 +30,12 @@ template <class T, class F> INLINE void scan_columns(Bests<T> &best, const Part<
 }
 
 template <class T, class F> INLINE Best<T> best_in_run(const Part<T> &part, u32 first, F key_of) {
-  T run[RUN_ROWS] = {};
-  part.load(run, first, 1, part.length);
+  const i64 stride = part.args.reduced.loops[0].stride[0];
   Best<T> best = {};
 #pragma unroll
   for (int i = 0; i < RUN_ROWS; i++) {
     u32 position = least(first + i, part.length - 1);
-    best.offer(key_of(run[i], position), position);
+    best.offer(key_of(part.x()[part.first.of[0] + (part.begin + position) * stride], position), position);
   }
   return best;
 }
@@ -62,9 +61,11 @@ template <class T> INLINE void columns_kernel(const SelectArgs &args) {
 #pragma unroll 4
       for (u32 member = 0; member < group; member++) run.join(found[member * width + column]);
       Part<T> part(args, first + column);
-      if (run.key == 0) run.settle(part);
-      else if (args.rule.extreme) best_in_run(part, run.position, ExtremeKey<T>(args.rule)).settle(part);
-      else best_in_run(part, run.position, MatchKey<T>(args.rule)).settle(part);
+      if (run.key != 0) {
+        run = args.rule.extreme ? best_in_run(part, run.position, ExtremeKey<T>(args.rule))
+                                : best_in_run(part, run.position, MatchKey<T>(args.rule));
+      }
+      part.choose(0, run.key, run.position);
     }
     __syncthreads();
   }

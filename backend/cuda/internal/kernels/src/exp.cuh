@@ -23,7 +23,7 @@ template <> struct Ln2<double> {
 // remainder_ln2 is x - n ln 2.
 template <class R> INLINE R remainder_ln2(R x, R n) { return fused(n, -Ln2<R>::LOW, fused(n, -Ln2<R>::HIGH, x)); }
 
-INLINE double exponential(double x) { return exp(x); }
+OUTLINED double exponential(double x) { return exp(x); }
 
 INLINE float exponential(float x) {
   constexpr float ROUNDER = 0x1.8p23f; // adding it leaves an integer in the low bits
@@ -48,8 +48,8 @@ INLINE void sine_cosine(double y, double *s, double *c) { sincos(y, s, c); }
 INLINE float times_two_to(float x, int n) { return ldexpf(x, n); }
 INLINE double times_two_to(double x, int n) { return ldexp(x, n); }
 
-// Special values follow C99 Annex G. One copy per type keeps the PTX short.
-template <class R> __device__ __noinline__ Complex<R> exponential(Complex<R> z) {
+// Special values follow C99 Annex G.
+template <class R> OUTLINED Complex<R> exponential(Complex<R> z) {
   R x = z.re, y = z.im, s, c;
   if (y - y != 0) { // y is infinite or NaN, so y - y is NaN
     bool infinite = x == x && x - x != 0;
@@ -68,16 +68,4 @@ template <class R> __device__ __noinline__ Complex<R> exponential(Complex<R> z) 
   }
   R size = exponential(x);
   return {size * c, y == 0 ? y : size * s};
-}
-
-// The rounding to 16 bits hides expf's error.
-INLINE F16 scaled_exp(F16 x, float alpha, float) { return F16(alpha * expf(x)); }
-INLINE BF16 scaled_exp(BF16 x, float alpha, float) { return BF16(alpha * expf(x)); }
-INLINE float scaled_exp(float x, float alpha, float) { return alpha * exponential(x); }
-INLINE double scaled_exp(double x, double alpha, double) { return alpha * exponential(x); }
-
-template <class R> INLINE Complex<R> scaled_exp(Complex<R> z, R re, R im) {
-  Complex<R> e = exponential(z);
-  if (im == 0) return {re * e.re, re * e.im};
-  return {fused(re, e.re, -(im * e.im)), fused(re, e.im, im * e.re)};
 }

@@ -9,6 +9,8 @@
 struct SelectArgs {
   const void *x;
   const i64 *origins; // if not null, the index of each element of x
+  const u8 *mask;     // if not null, a byte for each element, at the walks' second strides
+  i64 hidden;         // the byte of an element that cannot be chosen
   i64 first_slice, slices;
   i64 begin, length; // the positions to search in each slice
   i64 base;          // added to a position to give its index
@@ -23,7 +25,7 @@ struct SelectArgs {
 template <class T> struct Part {
   const SelectArgs &args;
   i64 slice, number, begin;
-  const T *x; // the slice's first element
+  Offsets first; // the slice's first element, in x and in the mask
   u32 length;
 
   // Neighbouring tasks are neighbouring slices, so reading down columns coalesces.
@@ -32,38 +34,49 @@ template <class T> struct Part {
     slice = task - number * args.slices;
     begin = args.begin + number * args.span;
     length = number == args.parts - 1 ? args.length - number * args.span : args.span;
-    x = static_cast<const T *>(args.x) + locate(args.kept, args.first_slice + slice).of[0];
+    first = locate(args.kept, args.first_slice + slice);
   }
 
-  INLINE const T *at(u32 position) const { return x + locate(args.reduced, begin + position).of[0]; }
+  INLINE Array<T> x() const { return {args.x, int(args.rule.size)}; }
 
-  // load reads N elements, step apart. Those past end repeat the one before it.
-  template <int N> INLINE void load(T (&into)[N], u32 position, u32 step, u32 end) const {
-    if (args.reduced.rank == 1) {
-      i64 stride = args.reduced.loops[0].stride[0];
-      const T *start = x + begin * stride;
+  // keys finds the keys of N elements, step apart. One that is hidden, or past end, gets 0.
+  template <int N, class F> INLINE void keys(Key<T> (&into)[N], u32 position, u32 step, u32 end, F key_of) const {
+    if (args.reduced.rank == 1 && position + (N - 1) * step < end) {
+      const i64 *stride = args.reduced.loops[0].stride;
+      i64 at = first.of[0] + (begin + position) * stride[0], jump = step * stride[0];
 #pragma unroll
-      for (int i = 0; i < N; i++) into[i] = start[least(position + i * step, end - 1) * stride];
+      for (int i = 0; i < N; i++) into[i] = key_of(x()[at + i * jump], position + i * step);
+      if (!args.mask) return;
+      const u8 *mask = args.mask + first.of[1] + (begin + position) * stride[1];
+#pragma unroll
+      for (int i = 0; i < N; i++) into[i] = mask[i * step * stride[1]] == args.hidden ? 0 : into[i];
       return;
     }
 #pragma unroll 1
-    for (int n = 0; n < N; n++) { // shifting keeps the array in registers
+    for (int n = 0; n < N; n++, position += step) { // shifting keeps the array in registers
 #pragma unroll
       for (int i = 1; i < N; i++) into[i - 1] = into[i];
-      into[N - 1] = *at(least(position + n * step, end - 1));
+      into[N - 1] = 0;
+      if (position >= end) continue;
+      Offsets at = locate(args.reduced, begin + position);
+      Key<T> key = key_of(x()[first.of[0] + at.of[0]], position);
+      if (!args.mask || args.mask[first.of[1] + at.of[1]] != args.hidden) into[N - 1] = key;
     }
   }
 
-  INLINE void choose(u32 place, u32 position) const {
-    const T *element = at(position);
-    i64 index = args.origins ? args.origins[element - static_cast<const T *>(args.x)] : args.base + begin + position;
-    put(args.out, slice, number * args.top + place, index, *element);
+  // choose fills a place of the list with an element, or leaves it empty if the key is 0.
+  INLINE void choose(u32 place, Key<T> key, u32 position) const {
+    i64 index = -1;
+    T value = {};
+    if constexpr (!SAME<T, Integer>) value = T(Real<T>(bits_as<float>(0x7fc00000u)));
+    if (key != 0) {
+      i64 at = first.of[0] + locate(args.reduced, begin + position).of[0];
+      index = args.origins ? args.origins[at] : args.base + begin + position;
+      value = x()[at];
+    }
+    put(args.out, slice, number * args.top + place, index, value, args.rule.size);
   }
-
-  INLINE void choose_none(u32 place, T value) const { put(args.out, slice, number * args.top + place, -1, value); }
 };
-
-template <class T> INLINE T not_a_number() { return T(Real<T>(bits_as<float>(0x7fc00000u))); }
 
 template <class T> struct Best {
   Key<T> key;
@@ -78,56 +91,61 @@ template <class T> struct Best {
     if (other.key > key || (other.key == key && other.position < position)) *this = other;
   }
 
-  // settle makes this the part's one choice. The next launch must reject a
-  // part's "none" too, as it would any of the part's elements.
-  INLINE void settle(const Part<T> &part) const {
-    if (key == 0) part.choose_none(0, part.args.parts > 1 ? *part.at(0) : not_a_number<T>());
-    else part.choose(0, position);
-  }
+  // from is another thread's best, by one of the warp's shuffles.
+  template <class F> INLINE Best from(F shuffle) const { return {exchanged(key, shuffle), shuffle(position)}; }
 };
+
+// scan_singly finds the best of the positions before end that are step apart.
+template <class T, class F> INLINE Best<T> scan_singly(const Part<T> &part, u32 position, u32 step, u32 end, F key_of) {
+  constexpr int LOADS = SAME<T, Integer> ? 4 : 8; // in flight
+  Best<T> best = {};
+#pragma unroll 1
+  for (; position < end; position += LOADS * step) {
+    Key<T> keys[LOADS] = {};
+    part.keys(keys, position, step, end, key_of);
+#pragma unroll
+    for (int i = 0; i < LOADS; i++) best.offer(keys[i], position + i * step);
+  }
+  return best;
+}
 
 // scan finds the best of one thread's share of a part. It goes in rising order
 // of position, so the first of equals stays.
 template <class T, class F> INLINE Best<T> scan(const Part<T> &part, u32 member, u32 group, F key_of) {
-  constexpr int SIZE = Packet<T>::SIZE, SCALARS = 8, PACKETS = 4; // loads in flight
-  Best<T> best = {};
-  auto consider = [&](T x, u32 position) { best.offer(key_of(x, position), position); };
-
-  // Elements come singly up to head, then in packets, then singly again.
-  const Walk &walk = part.args.reduced;
-  const T *start = part.x + part.begin;
-  u32 head = part.length;
-  if (walk.rank == 1 && walk.loops[0].stride[0] == 1) head = least(head, u32(-u64(start) % 16 / sizeof(T)));
-  u32 packets = (part.length - head) / SIZE;
-
+  if constexpr (!SAME<T, Integer>) {
+    constexpr int SIZE = Packet<T>::SIZE, LOADS = 4; // in flight
+    const Walk &walk = part.args.reduced;
+    if (walk.rank == 1 && walk.loops[0].stride[0] == 1 && !part.args.mask) {
+      // Elements come singly up to head, then in packets, then singly again.
+      const T *start = part.x().start + part.first.of[0] + part.begin;
+      u32 head = least(part.length, u32(-u64(start) % 16 / sizeof(T))), packets = (part.length - head) / SIZE;
+      Best<T> best = {}, best_packet = {};
+      auto consider = [&](T x, u32 position) { best.offer(key_of(x, position), position); };
 #pragma unroll 1
-  for (u32 p = member; p < head; p += SCALARS * group) {
-    T x[SCALARS] = {};
-    part.load(x, p, group, head);
-#pragma unroll
-    for (int i = 0; i < SCALARS; i++) consider(x[i], least(p + i * group, head - 1));
-  }
-  Best<T> best_packet = {};
+      for (u32 p = member; p < head; p += group) consider(start[p], p);
 #pragma unroll 1
-  for (u32 p = member; p < packets; p += PACKETS * group) {
-    Packet<T> x[PACKETS];
-    u32 from[PACKETS];
+      for (u32 p = member; p < packets; p += LOADS * group) {
+        Packet<T> x[LOADS];
+        u32 from[LOADS];
 #pragma unroll
-    for (int i = 0; i < PACKETS; i++) {
-      from[i] = head + least(p + i * group, packets - 1) * SIZE;
-      x[i] = load_packet(start + from[i]);
+        for (int i = 0; i < LOADS; i++) {
+          from[i] = head + least(p + i * group, packets - 1) * SIZE;
+          x[i] = load_packet(start + from[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < LOADS; i++) best_packet.offer(key_of(x[i].at, from[i]), from[i]);
+      }
+      if (best_packet.key != 0) {
+        Packet<T> x = load_packet(start + best_packet.position);
+#pragma unroll
+        for (int i = 0; i < SIZE; i++) consider(x.at[i], best_packet.position + i);
+      }
+#pragma unroll 1
+      for (u32 p = head + packets * SIZE + member; p < part.length; p += group) consider(start[p], p);
+      return best;
     }
-#pragma unroll
-    for (int i = 0; i < PACKETS; i++) best_packet.offer(key_of(x[i].at, from[i]), from[i]);
   }
-  if (best_packet.key != 0) {
-    Packet<T> x = load_packet(start + best_packet.position);
-#pragma unroll
-    for (int i = 0; i < SIZE; i++) consider(x.at[i], best_packet.position + i);
-  }
-#pragma unroll 1
-  for (u32 p = head + packets * SIZE + member; p < part.length; p += group) consider(start[p], p);
-  return best;
+  return scan_singly(part, member, group, part.length, key_of);
 }
 
 // pick_kernel chooses one element from each part.
@@ -143,56 +161,8 @@ template <class T> INLINE void pick_kernel(const SelectArgs &args) {
                                      : scan(part, member, group, MatchKey<T>(args.rule));
 #pragma unroll 1
     for (u32 d = group / 2; d > 0; d /= 2) {
-      best.join({__shfl_xor_sync(WHOLE_WARP, best.key, d), __shfl_xor_sync(WHOLE_WARP, best.position, d)});
+      best.join(best.from([&](auto x) { return __shfl_xor_sync(WHOLE_WARP, x, d); }));
     }
-    if (task < tasks && member == 0) best.settle(part);
-  }
-}
-
-// top_kernel lists each part's best elements, for the extreme kinds. A warp
-// holds a sorted list with a place in each thread, and inserts the few elements
-// that beat the last place. Each further pass finds the next WARP places.
-template <class T> INLINE void top_kernel(const SelectArgs &args) {
-  constexpr int SCALARS = 8; // loads in flight
-  const u32 lane = threadIdx.x % WARP;
-  ExtremeKey<T> key_of(args.rule);
-#pragma unroll 1
-  for (i64 task = thread_number() / WARP; task < args.slices * args.parts; task += thread_count() / WARP) {
-    Part<T> part(args, task);
-    u32 count = least<i64>(args.top, part.length);
-    Key<T> ceiling = ~Key<T>(0); // earlier passes took the keys above it, and its equals before resume
-    u32 resume = 0;
-#pragma unroll 1
-    for (u32 done = 0; done < count; done += WARP) {
-      u32 last = least<u32>(count - done, WARP) - 1;
-      Best<T> mine = {};
-      Key<T> bar = 0;
-#pragma unroll 1
-      for (u32 first = 0; first < part.length; first += SCALARS * WARP) {
-        T x[SCALARS] = {};
-        part.load(x, first + lane, WARP, part.length);
-#pragma unroll
-        for (int i = 0; i < SCALARS; i++) {
-          u32 row = first + i * WARP;
-          Key<T> key = key_of(x[i]);
-          if (row + lane >= part.length || key > ceiling || (key == ceiling && row + lane < resume)) key = 0;
-#pragma unroll 1
-          while (u32 waiting = __ballot_sync(WHOLE_WARP, key > bar)) {
-            u32 from = __ffs(waiting) - 1;
-            Best<T> entering = {__shfl_sync(WHOLE_WARP, key, from), row + from};
-            Best<T> above = {__shfl_up_sync(WHOLE_WARP, mine.key, 1), __shfl_up_sync(WHOLE_WARP, mine.position, 1)};
-            if (entering.key > mine.key) mine = lane > 0 && entering.key > above.key ? above : entering;
-            if (lane == from) key = 0;
-            bar = __shfl_sync(WHOLE_WARP, mine.key, last);
-          }
-        }
-      }
-      if (lane <= last) {
-        if (mine.key == 0) part.choose_none(done + lane, not_a_number<T>());
-        else part.choose(done + lane, mine.position);
-      }
-      ceiling = bar;
-      resume = __shfl_sync(WHOLE_WARP, mine.position, last) + 1;
-    }
+    if (task < tasks && member == 0) part.choose(0, best.key, best.position);
   }
 }

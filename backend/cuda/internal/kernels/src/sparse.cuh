@@ -1,6 +1,6 @@
 // Sums with sparse operands, whose rows are sorted and have no repeats.
 #pragma once
-#include "common.cuh"
+#include "functions.cuh"
 
 struct Csr {
   i64 *offsets, *columns;
@@ -18,8 +18,14 @@ struct SparseArgs {
   i64 tiles;   // of BLOCK * RUN items, for each block
   i64 *totals; // the entries that each block keeps
   i64 write;   // 0 in the first launch, which fills totals; 1 in the second
-  double sign;
+  i64 subtract, size;
 };
+
+// plus is one element of a sum or a difference.
+template <class T> INLINE T plus(T a, T b, bool subtract) {
+  if constexpr (sizeof(T) == 2) return T(plus<float>(a, b, subtract));
+  else return subtract ? Subtract(a, b) : Add(a, b);
+}
 
 // last_where returns the greatest n in [low, high] that passes, given that low
 // does and that none passes after one fails.
@@ -47,9 +53,6 @@ INLINE Cursor seek(const SparseArgs &args, i64 item) {
   return {row, i, entries - i};
 }
 
-template <class T> INLINE bool is_zero(T x) { return Real<T>(x) == 0; }
-template <class R> INLINE bool is_zero(Complex<R> x) { return x.re == 0 && x.im == 0; }
-
 // merge_run takes RUN items and returns at plus the entries kept. With WRITE it
 // stores them from at onwards.
 template <class T, bool WRITE> INLINE i64 merge_run(const SparseArgs &args, Cursor c, i64 at) {
@@ -66,33 +69,39 @@ template <class T, bool WRITE> INLINE i64 merge_run(const SparseArgs &args, Curs
       continue;
     }
     T x = {}, y = {};
-    if (right == column) y = static_cast<const T *>(b.elements)[c.j];
+    if (right == column) y = Array<T>(b.elements, args.size)[c.j];
     if (left == column) {
-      x = static_cast<const T *>(a.elements)[c.i++];
+      x = Array<T>(a.elements, args.size)[c.i++];
     } else {
       c.j++;
       if (c.i > a.offsets[c.row] && a.columns[c.i - 1] == column) continue; // summed with A's entry
     }
-    T sum = plus(x, y, Real<T>(args.sign));
+    T sum = plus(x, y, args.subtract);
+    if constexpr (SAME<T, Integer>) sum &= ~0ull >> (64 - 8 * args.size);
     if (is_zero(sum)) continue;
-    if (WRITE) args.out.columns[at] = column, static_cast<T *>(args.out.elements)[at] = sum;
+    if (WRITE) args.out.columns[at] = column, Array<T>(args.out.elements, args.size).set(at, sum);
     at++;
   }
   return at;
+}
+
+// warp_sums adds up the numbers of a warp's threads, as far as this one's.
+INLINE i64 warp_sums(i64 x) {
+  for (u32 d = 1; d < WARP; d *= 2) {
+    i64 earlier = __shfl_up_sync(WHOLE_WARP, x, d);
+    if (threadIdx.x % WARP >= d) x += earlier;
+  }
+  return x;
 }
 
 struct Sums {
   i64 before, total; // over the block's earlier threads, and over all of them
 };
 
-__device__ __noinline__ Sums block_sums(i64 mine) {
+OUTLINED Sums block_sums(i64 mine) {
   __shared__ i64 warps[BLOCK / WARP];
   int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-  i64 through = mine;
-  for (int d = 1; d < WARP; d *= 2) {
-    i64 earlier = __shfl_up_sync(WHOLE_WARP, through, d);
-    if (lane >= d) through += earlier;
-  }
+  i64 through = warp_sums(mine);
   if (lane == WARP - 1) warps[warp] = through;
   __syncthreads();
   Sums sums = {through - mine, 0};
@@ -128,8 +137,7 @@ struct ScatterArgs {
   Csr sparse;
   const void *dense;
   i64 rows, columns, row_stride, column_stride;
-  i64 sparse_first;
-  double sign;
+  i64 sparse_first, subtract, size;
 };
 
 // scatter_kernel overwrites the elements of a dense sum where the sparse operand has entries.
@@ -138,9 +146,9 @@ template <class T> INLINE void scatter_kernel(const ScatterArgs &args) {
 #pragma unroll 1
   for (i64 i = thread_number(); i < entries; i += thread_count()) {
     i64 row = last_where(0, args.rows - 1, [&](i64 r) { return offsets[r] <= i; }), column = args.sparse.columns[i];
-    T s = static_cast<const T *>(args.sparse.elements)[i];
-    T d = static_cast<const T *>(args.dense)[row * args.row_stride + column * args.column_stride];
-    static_cast<T *>(args.out)[row * args.columns + column] =
-        plus(args.sparse_first ? s : d, args.sparse_first ? d : s, Real<T>(args.sign));
+    T s = Array<T>(args.sparse.elements, args.size)[i];
+    T d = Array<T>(args.dense, args.size)[row * args.row_stride + column * args.column_stride];
+    T sum = plus(args.sparse_first ? s : d, args.sparse_first ? d : s, args.subtract);
+    Array<T>(args.out, args.size).set(row * args.columns + column, sum);
   }
 }

@@ -1,5 +1,0 @@
-//go:build !amd64 || noasm
-
-package gather
-
-var vectorMovers [len(gatherers)]movers

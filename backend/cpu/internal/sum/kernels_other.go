@@ -1,8 +1,0 @@
-//go:build !amd64 || noasm
-
-package sum
-
-var (
-	vectorKernels [len(portableKernels)]vectorKernel
-	vectorPairers [len(portablePairers)]pairer
-)
