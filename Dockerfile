@@ -1,12 +1,14 @@
 # docker build -t linalgd:0.1.0 .
 # docker build -t linalgd:0.1.0-cuda --target cuda .
 
+# Supplies Go, make, gcc and the root certificates.
 ARG GO_IMAGE=golang:1.26-bookworm
+# Need supply nothing, since the CPU binaries are static.
 ARG CPU_IMAGE=scratch
-# Supplies cuBLAS 12 or 13. Its glibc must be no older than GO_IMAGE's.
-ARG CUDA_IMAGE=nvidia/cuda:12.8.1-runtime-ubuntu24.04
+# Supplies cuBLAS 12 or 13; docs/cuda.md lists the versions to avoid. Its glibc must be no older than GO_IMAGE's.
+ARG CUDA_IMAGE=nvidia/cuda:12.9.2-runtime-ubuntu24.04
 # Supplies cuda.h, to the build alone.
-ARG CUDA_DEVEL_IMAGE=nvidia/cuda:12.8.1-devel-ubuntu24.04
+ARG CUDA_DEVEL_IMAGE=nvidia/cuda:12.9.2-devel-ubuntu24.04
 
 FROM ${GO_IMAGE} AS build
 ARG VERSION=unknown

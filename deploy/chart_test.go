@@ -27,7 +27,7 @@ func matrix(t testing.TB) *tensor.Dense {
 // square makes one call, and checks the answer if there is one.
 func square(t testing.TB, d *daemontest.Daemon, options ...client.Option) error {
 	t.Helper()
-	product, err := d.Client(append(options, client.WithAttempts(1))...).AddMM(t.Context(), matrix(t), matrix(t))
+	product, err := daemontest.Connect(t, client.New, d.Address, append(options, client.WithAttempts(1))...).AddMM(t.Context(), matrix(t), matrix(t))
 	if err == nil {
 		values, err := tensor.Values[float64](product)
 		check(t, err)

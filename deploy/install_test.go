@@ -25,6 +25,7 @@ func TestCluster(t *testing.T) {
 	run("variants", testVariants)
 	run("faults", testFaults)
 	run("upgrades", testUpgrades)
+	run("autoscaling", testAutoscaling)
 	run("own-secrets", testOwnSecrets)
 	t.Run("manual", func(t *testing.T) { testManual(t, cluster) })
 }
@@ -129,6 +130,19 @@ func testUpgrades(t *testing.T, n namespace) {
 	refused(t, square(t, d, third.credentials(t, host)...), "unknown authority")
 }
 
+// An upgrade must leave the count alone, both when it turns autoscaling on and
+// after the autoscaler has changed it.
+func testAutoscaling(t *testing.T, n namespace) {
+	const on = "{replicas: 3, autoscaling: {enabled: true}}"
+	count := func() string { return n.kubectl("get", "deployment/linalgd", "--output=jsonpath={.spec.replicas}") }
+	n.helm("replicas: 3", "install", "linalgd")
+	n.helm(on, "upgrade", "linalgd")
+	equal(t, "the replicas once autoscaling is on", count(), "3")
+	n.kubectl("scale", "deployment/linalgd", "--replicas=5")
+	n.helm(on, "upgrade", "linalgd")
+	equal(t, "the replicas after scaling and an upgrade", count(), "5")
+}
+
 func testOwnSecrets(t *testing.T, n namespace) {
 	servers, callers := daemontest.NewAuthority(t, "servers"), daemontest.NewAuthority(t, "callers")
 	server := servers.Issue("linalgd")
@@ -141,7 +155,7 @@ func testOwnSecrets(t *testing.T, n namespace) {
 
 	d := n.installed().start(t)
 	mutual, token := client.WithTLS(servers.ClientTLS(callers.Issue("batch"))), client.WithToken("second")
-	c := d.Client(mutual, token)
+	c := daemontest.Connect(t, client.New, d.Address, mutual, token)
 	ones, err := c.Preloaded(t.Context(), "ones")
 	check(t, err)
 	sum, err := c.Add(t.Context(), ones, matrix(t))

@@ -157,7 +157,7 @@ func TestQueries(t *testing.T) {
 	meanWait := strings.NewReplacer("<<.GroupBy>>", "pod", "<<.LabelMatchers>>", `namespace="math", pod=~"linalgd-0"`).Replace(adapter.MetricsQuery)
 	p.await("("+meanWait+") == 0", func() {}) // an idle pod must have a value, or nothing scales down
 
-	c, a := d.Client(m.credentials(t, "linalgd")...), matrix(t)
+	c, a := daemontest.Connect(t, client.New, d.Address, m.credentials(t, "linalgd")...), matrix(t)
 	resident := client.Resident(a)
 	p.await(`changes(linalgd_rejected_total{reason="unauthenticated"}[1m]) >= 4`, func() {
 		_, err := c.AddMM(t.Context(), a, resident)

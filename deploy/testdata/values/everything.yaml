@@ -13,6 +13,9 @@ preload:
     persistentVolumeClaim: {claimName: matrices}
   subPath: "2026"
 drain: {delaySeconds: 0, timeoutSeconds: 300}
+maxCallTime: 1h30m
+shares: {search: 3, batch: 0.5}
+env: [{name: OTEL_TRACES_EXPORTER, value: none}]
 extraArgs: [--log-level=debug, --admission-wait, 2s]
 service:
   type: LoadBalancer
@@ -27,6 +30,8 @@ networkPolicy:
   clients:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: gateways}
+  egress:
+    - ports: [{port: 4318}]
 autoscaling: {enabled: true, maxReplicas: 12, queueWaitMilliseconds: 1500}
 serviceMonitor: {enabled: true, labels: {release: monitoring}}
 prometheusRule: {enabled: true, labels: {release: monitoring}}

@@ -29,6 +29,11 @@ kind: Deployment
 spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ .Values.replicas }}
+  {{- else }}
+  {{- /* The count in force: removing the field in an upgrade would reset it to 1. */}}
+  {{- with lookup "apps/v1" "Deployment" .Release.Namespace $name }}
+  replicas: {{ .spec.replicas }}
+  {{- end }}
   {{- end }}
   # Clients must learn of a new pod before the last old one goes. gRPC looks a
   # name up at most every 30 s, and cluster DNS may cache for 30 s more.
@@ -84,6 +89,12 @@ spec:
             - --memory-limit={{ include "linalgd.memoryLimit" . }}
             - --drain-delay={{ .Values.drain.delaySeconds }}s
             - --drain-timeout={{ .Values.drain.timeoutSeconds }}s
+            {{- with .Values.maxCallTime }}
+            - --max-call-time={{ . }}
+            {{- end }}
+            {{- range $identity, $weight := .Values.shares }}
+            - {{ printf "--share=%s=%v" $identity $weight | quote }}
+            {{- end }}
             {{- if .Values.tls.enabled }}
             - --tls-cert=/etc/linalgd/tls/tls.crt
             - --tls-key=/etc/linalgd/tls/tls.key
@@ -100,6 +111,9 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          {{- with .Values.env }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: grpc, containerPort: 7070}
             - {name: metrics, containerPort: 7071}

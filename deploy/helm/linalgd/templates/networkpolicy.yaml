@@ -16,4 +16,7 @@ spec:
     - from: {{- toYaml . | nindent 8 }}
       ports: [{port: 7071}]
     {{- end }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
