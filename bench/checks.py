@@ -65,6 +65,12 @@ def top(got: np.ndarray, queries: np.ndarray, base: np.ndarray, k: int) -> None:
     everywhere(abs(found - best) <= 2 * (base.shape[1] + 2) * np.finfo(base.dtype).eps * magnitudes, found, best)
 
 
+def close(got: np.ndarray, want: np.ndarray) -> None:
+    """For a whole algorithm, whose roundings no single bound covers: half the type's digits of the greatest element."""
+    same_form(got, want.shape, want.dtype)
+    everywhere(abs(got - want) <= np.sqrt(np.finfo(want.dtype).eps) * abs(want).max(), got, want)
+
+
 def gonum(got: np.ndarray, want: np.ndarray) -> None:
     """Shows that gonum did the same work. It does not promise linalgd's accuracy."""
     if not abs(got - want).max() <= np.sqrt(np.finfo(want.dtype).eps) * abs(want).max():

@@ -25,7 +25,7 @@ class Work:
 
     def save(self, folder: Path) -> list[str]:
         """Writes the operands, and returns linalgctl's words."""
-        paths = [folder / f"{i}{self.extension()}" for i in range(len(self.operands))]
+        paths = [folder / f"{i}{'.npz' if sparse.issparse(x) else '.npy'}" for i, x in enumerate(self.operands)]
         for operand, path in zip(self.operands, paths, strict=True):
             if sparse.issparse(operand):
                 sparse.save_npz(path, operand, compressed=False)
@@ -34,7 +34,8 @@ class Work:
         return [word.format(*paths) for word in self.command.split()]
 
     def extension(self) -> str:
-        return ".npz" if sparse.issparse(self.operands[0]) else ".npy"
+        """Returns that of the result's file."""
+        return ".npz" if all(map(sparse.issparse, self.operands)) else ".npy"
 
     def load(self, path: Path) -> np.ndarray | sparse.csr_array:
         return sparse.load_npz(path) if self.extension() == ".npz" else np.load(path)
