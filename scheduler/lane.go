@@ -26,7 +26,7 @@ type ticket[T any] struct {
 }
 
 // lane runs one batch at a time, or one for each of a few tenants if its device is
-// time-shared. A batch is what gathered while the lane was busy.
+// time-shared. A batch is what gathered while the lane was busy, or during an [anticipation].
 //
 // It has no goroutine. Each batch runs on that of its first task, so a task that
 // finds the lane idle is never handed from one goroutine to another.
@@ -35,8 +35,9 @@ type lane[T any] struct {
 	backlog atomic.Int64 // the cost of the batches queued and running
 	batches atomic.Int64 // and their number
 
-	mu    sync.Mutex
-	flows flows[T]
+	mu           sync.Mutex
+	flows        flows[T]
+	anticipation anticipation
 }
 
 var keySeed = maphash.MakeSeed()
@@ -80,6 +81,7 @@ func (l *lane[T]) enqueue(t *ticket[T]) (waits bool) {
 		l.batches.Add(1)
 	}
 	l.backlog.Add(int64(b.add(t, &l.device.corrections)))
+	l.anticipation.arrive(l.batches.Load() > 1)
 	if l.dispatch(); t.runsBatch != nil {
 		return false
 	}
@@ -143,6 +145,7 @@ func (l *lane[T]) queued() (tasks int) {
 func (l *lane[T]) runNext(ctx context.Context, f *flow[T]) {
 	l.mu.Lock()
 	b := f.queue[0]
+	l.anticipate(ctx, b)
 	f.queue = slices.Delete(f.queue, 0, 1)
 	l.mu.Unlock()
 
@@ -156,6 +159,11 @@ func (l *lane[T]) runNext(ctx context.Context, f *flow[T]) {
 	}
 	l.backlog.Add(-int64(b.cost))
 	l.batches.Add(-1)
+	if b.key != nil {
+		l.mu.Lock()
+		l.anticipation.expect(b.key, b.share, len(b.tickets), min(took, b.tickets[0].cost))
+		l.mu.Unlock()
+	}
 	for _, t := range b.tickets {
 		t.outcome.BatchSize, t.outcome.Waited, t.err = len(b.tickets), start.Sub(t.submitted), err
 		if t.runsBatch == nil {
