@@ -38,6 +38,7 @@ type worker struct {
 // pending is one worker's hits for one query.
 type pending struct {
 	hits    []hit
+	shown   int // how many of the first hits the mask is known to show
 	flushes int
 }
 
@@ -65,7 +66,7 @@ func (w *worker) beginQuery(q int) {
 	query.selector.Reset(w.ctx, w.entries[q*w.room():][:w.room()], w.top)
 	for i := range w.states {
 		p := &w.states[i].pending[q]
-		p.hits, p.flushes = p.hits[:0], 0
+		p.hits, p.shown, p.flushes = p.hits[:0], 0, 0
 	}
 }
 
@@ -76,6 +77,7 @@ func (w *worker) endQuery(q int) {
 		return
 	}
 	for i := range w.states {
+		w.dropHidden(q, &w.states[i].pending[q])
 		w.rescoreBest(q, &w.states[i].pending[q])
 	}
 	for i := range w.states {
@@ -155,15 +157,30 @@ func (w *worker) keep(q, from int, hits *[maxRows / 8]byte, bounds []float32) {
 	for word := 0; word < len(bounds); word += 64 {
 		for set := binary.LittleEndian.Uint64(hits[word/8:]); set != 0; set &= set - 1 {
 			i := word + bits.TrailingZeros64(set)
-			if i >= len(bounds) || w.mask.Hides(w.first+q, from+i) {
+			if i >= len(bounds) {
+				break
+			}
+			if p.hits = append(p.hits, hit{bounds[i], int32(from + i)}); len(p.hits) < cap(p.hits) {
 				continue
 			}
-			if p.hits = append(p.hits, hit{bounds[i], int32(from + i)}); len(p.hits) == cap(p.hits) {
+			if w.dropHidden(q, p); len(p.hits) > cap(p.hits)*7/8 {
 				w.flush(q, p)
+				p.shown = len(p.hits)
 			}
 		}
 	}
 	clear(hits[:])
+}
+
+// dropHidden removes the hits that the mask hides. Each is a cache miss in the mask, and
+// the processor overlaps those only in a loop such as this, with no branch on the result.
+func (w *worker) dropHidden(q int, p *pending) {
+	n := p.shown
+	for _, h := range p.hits[n:] {
+		p.hits[n] = h
+		n += w.mask.Count(w.first+q, int(h.row))
+	}
+	p.hits, p.shown = p.hits[:n], n
 }
 
 // usualFlushes is more than rows in random order need: each flush comes after several

@@ -25,8 +25,14 @@ func MaskOf(o op.IndexReduce, args []op.Operand) Mask {
 }
 
 // Hides reports whether a query may not choose a candidate.
-func (m *Mask) Hides(query, candidate int) bool {
-	return m.data != nil && m.data[query*m.query+candidate*m.candidate] == 0
+func (m *Mask) Hides(query, candidate int) bool { return m.Count(query, candidate) == 0 }
+
+// Count returns 1 if a query may choose a candidate and 0 if not, with no branch on which.
+func (m *Mask) Count(query, candidate int) int {
+	if m.data == nil {
+		return 1
+	}
+	return int(min(1, m.data[query*m.query+candidate*m.candidate]))
 }
 
 // Shown lists the candidates that any of count queries may choose, among the len(list)
