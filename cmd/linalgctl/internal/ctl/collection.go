@@ -60,9 +60,9 @@ func (a *app) withOperands(name, operands, usage, example string, action cli.Act
 	}
 }
 
-// writing gives do what it needs to open a collection for writing: a client, which is nil
-// unless there is a server, and the option that shows a bar.
-func (a *app) writing(dir string, do func(*client.Client, collection.Option) error) error {
+// writing runs a change to a collection under a bar. The client is nil unless there is a
+// server. The change's summary is printed once the bar is gone, which would erase it.
+func (a *app) writing(dir string, change func(c *client.Client, report func(done, total int64)) (summary string, err error)) error {
 	var c *client.Client
 	if a.server != "" {
 		s, err := a.connect()
@@ -73,38 +73,40 @@ func (a *app) writing(dir string, do func(*client.Client, collection.Option) err
 		c = s.client
 	}
 	bar := newProgress(printable(dir))
-	defer bar.close()
-	return do(c, collection.WithProgress(bar.report))
+	summary, err := change(c, bar.report)
+	bar.close()
+	fmt.Print(summary)
+	return err
 }
 
-// edit opens a collection that exists.
-func (a *app) edit(dir string, do func(*collection.Collection) error) error {
-	return a.writing(dir, func(c *client.Client, progress collection.Option) error {
-		coll, err := collection.Open(c, dir, progress)
+// edit changes a collection that exists.
+func (a *app) edit(dir string, change func(*collection.Collection) (summary string, err error)) error {
+	return a.writing(dir, func(c *client.Client, report func(done, total int64)) (string, error) {
+		coll, err := collection.Open(c, dir, collection.WithProgress(report))
 		if err != nil {
-			return err
+			return "", err
 		}
 		defer coll.Close()
-		return do(coll)
+		return change(coll)
 	})
 }
 
 func (a *app) deleteRows(ctx context.Context, cmd *cli.Command) error {
-	return a.edit(cmd.Args().First(), func(coll *collection.Collection) error {
+	return a.edit(cmd.Args().First(), func(coll *collection.Collection) (string, error) {
 		ids, err := a.readIDs(cmd.Args().Get(1))
 		if err != nil {
-			return err
+			return "", err
 		}
 		deleted, err := coll.Delete(ctx, ids...)
-		if err == nil {
-			fmt.Printf("%d deleted, %d left\n", deleted, coll.Info().Rows)
+		if err != nil {
+			return "", err
 		}
-		return err
+		return fmt.Sprintf("%d deleted, %d left\n", deleted, coll.Info().Rows), nil
 	})
 }
 
 func (a *app) compact(ctx context.Context, cmd *cli.Command) error {
-	return a.edit(cmd.Args().First(), func(coll *collection.Collection) error { return coll.Compact(ctx) })
+	return a.edit(cmd.Args().First(), func(coll *collection.Collection) (string, error) { return "", coll.Compact(ctx) })
 }
 
 // readDense reads a file, parsing text as textType unless that is 0.

@@ -26,6 +26,10 @@ type addition struct {
 	metric            collection.Metric
 	segmentBytes      int64
 	batchBytes        int // the most vectors, as the file has them, that are sure to be one write
+
+	report  func(done, total int64)
+	batched bool   // the progress reported is the whole file's, not each write's
+	summary string // the ids that were chosen
 }
 
 func metricFlag(metric *collection.Metric, usage string) cli.Flag {
@@ -48,29 +52,36 @@ func (add *addition) run(ctx context.Context, cmd *cli.Command) error {
 	if i := slices.IndexFunc(add.attributes, func(word string) bool { return !strings.Contains(word, "=") }); i >= 0 {
 		return usagef("--attribute %q is not NAME=FILE", add.attributes[i])
 	}
-	return add.store(ctx)
+	return add.writing(add.dir, func(c *client.Client, report func(done, total int64)) (string, error) {
+		add.report = report
+		err := add.store(ctx, c)
+		return add.summary, err
+	})
 }
 
-func (add *addition) store(ctx context.Context) error {
-	return add.writing(add.dir, func(c *client.Client, progress collection.Option) error {
-		coll, err := collection.Open(c, add.dir, progress)
-		if errors.Is(err, fs.ErrNotExist) {
-			return add.create(ctx, c, progress)
-		} else if err != nil {
-			return err
+func (add *addition) store(ctx context.Context, c *client.Client) error {
+	progress := collection.WithProgress(func(done, total int64) {
+		if !add.batched {
+			add.report(done, total)
 		}
-		defer coll.Close()
-		schema := coll.Info().Schema
-		if err := add.checkAgainst(schema); err != nil {
-			return err
-		}
-		r, err := add.read(schema)
-		defer r.close()
-		if err != nil {
-			return err
-		}
-		return add.write(ctx, coll, r)
 	})
+	coll, err := collection.Open(c, add.dir, progress)
+	if errors.Is(err, fs.ErrNotExist) {
+		return add.create(ctx, c, progress)
+	} else if err != nil {
+		return err
+	}
+	defer coll.Close()
+	schema := coll.Info().Schema
+	if err := add.checkAgainst(schema); err != nil {
+		return err
+	}
+	r, err := add.read(schema)
+	defer r.close()
+	if err != nil {
+		return err
+	}
+	return add.write(ctx, coll, r)
 }
 
 // checkAgainst refuses flags that contradict a collection that exists.

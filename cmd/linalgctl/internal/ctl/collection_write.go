@@ -40,16 +40,17 @@ func (r newRows) close() {
 	}
 }
 
-// write stores r, and prints the ids if it chose them.
+// write stores r, and notes the ids if it chose them.
 func (add *addition) write(ctx context.Context, coll *collection.Collection, r newRows) (err error) {
 	before := coll.Info().GreatestID
 	if rows, ok := r.vectors.(*tensorfile.Rows); ok {
-		err = r.writeBatches(ctx, coll, rows, add.batchRows(coll.Info().Schema))
+		add.batched = true
+		err = add.writeBatches(ctx, coll, r, rows)
 	} else {
 		err = r.writeOnce(ctx, coll, r.vectors.(*tensor.Dense))
 	}
 	if last := coll.Info().GreatestID; r.ids == nil && last > before {
-		fmt.Printf("ids %d to %d\n", before+1, last)
+		add.summary = fmt.Sprintf("ids %d to %d\n", before+1, last)
 	}
 	return err
 }
@@ -71,7 +72,7 @@ func (r newRows) writeOnce(ctx context.Context, coll *collection.Collection, vec
 
 // writeBatches makes a write of each batch. The ids and attributes, which are far
 // smaller, have been read whole, so a wrong count of them stores nothing.
-func (r newRows) writeBatches(ctx context.Context, coll *collection.Collection, rows *tensorfile.Rows, batch int) error {
+func (add *addition) writeBatches(ctx context.Context, coll *collection.Collection, r newRows, rows *tensorfile.Rows) error {
 	total := rows.Shape()[0]
 	if r.ids != nil && len(r.ids) != total {
 		return fmt.Errorf("there are %d ids for %d vectors", len(r.ids), total)
@@ -83,7 +84,9 @@ func (r newRows) writeBatches(ctx context.Context, coll *collection.Collection, 
 		}
 		r.columns[i].Values, _ = column.Values.Reshape(total) // the count is right
 	}
+	batch, rowBytes := add.batchRows(coll.Info().Schema), int64(rows.Shape()[1]*rows.DType().Size())
 	for from := 0; from < total; from += batch {
+		add.report(int64(from)*rowBytes, int64(total)*rowBytes)
 		vectors, err := rows.Next(batch)
 		if err == nil {
 			err = r.slice(from, min(from+batch, total)).writeOnce(ctx, coll, vectors)

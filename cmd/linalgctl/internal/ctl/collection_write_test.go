@@ -14,13 +14,17 @@ import (
 	"github.com/linalgd/linalgd/tensor/tensorfile"
 )
 
-// inBatches adds to a new collection whose segments, and so batches, hold 28 rows of three numbers and an attribute.
-func inBatches(t *testing.T, vectors, ids, attribute string) (*collection.Collection, error) {
-	add := &addition{
-		app: &app{settings: settings{expandLimit: tensorfile.DefaultExpandLimit}}, dir: t.TempDir(),
+// batchedAddition is for a new collection whose segments, and so batches, hold 28 rows of three numbers and an attribute.
+func batchedAddition(t *testing.T, vectors, ids, attribute string) *addition {
+	return &addition{
+		app: &app{settings: settings{expandLimit: tensorfile.DefaultExpandLimit}}, dir: t.TempDir(), report: func(_, _ int64) {},
 		vectors: vectors, ids: ids, attributes: fileNames{"a=" + attribute}, metric: collection.L2, segmentBytes: 1024, batchBytes: 1,
 	}
-	err := add.store(t.Context())
+}
+
+func inBatches(t *testing.T, vectors, ids, attribute string) (*collection.Collection, error) {
+	add := batchedAddition(t, vectors, ids, attribute)
+	err := add.store(t.Context(), nil)
 	coll, absent := collection.Open(linalgtest.New(t), add.dir)
 	if absent == nil {
 		t.Cleanup(func() { _ = coll.Close() })
@@ -65,6 +69,17 @@ func TestAddInBatches(t *testing.T) {
 		if want := []collection.Hit{{ID: id, Score: 27}, {ID: id - 1, Score: 60.75}}; err != nil || !slices.Equal(hits[0], want) || coll.Info().Rows != c.rows {
 			t.Errorf("%s: got %v, %v in %d rows; want %v", c.vectors, hits, err, coll.Info().Rows, want)
 		}
+	}
+}
+
+func TestProgressInBatchesIsOfTheWholeFile(t *testing.T) {
+	const rowBytes = 3 * 8
+	var rows [][2]int64
+	add := batchedAddition(t, counting(t, 100, 3, half), "", counting(t, 100, 1, half))
+	add.report = func(done, total int64) { rows = append(rows, [2]int64{done / rowBytes, total / rowBytes}) }
+	err := add.store(t.Context(), nil)
+	if want := [][2]int64{{0, 100}, {28, 100}, {56, 100}, {84, 100}}; err != nil || !slices.Equal(rows, want) || add.summary != "ids 0 to 99\n" {
+		t.Errorf("got %v, %q, %v; want %v", rows, add.summary, err, want)
 	}
 }
 
