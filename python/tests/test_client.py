@@ -200,6 +200,15 @@ def test_a_timeout_ctrl_c_and_close_end_a_call_on_the_server_too(start: Start) -
         client.info()
 
 
+def test_a_timeout_is_one_whether_the_client_or_the_server_notices_it_first(start: Start) -> None:
+    daemon = start()
+    with Client(daemon.address) as client:
+        for microseconds in range(5000, 10000, 100):
+            with pytest.raises(TimeoutError):
+                endless(client, timeout=microseconds / 1e6)
+            eventually("end", lambda: not in_flight(daemon))
+
+
 @pytest.mark.parametrize("call", ["compute", "warm"])
 def test_ctrl_c_ends_an_upload(start: Start, call: str) -> None:
     daemon, interrupted = start(), threading.Event()

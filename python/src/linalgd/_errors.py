@@ -1,5 +1,6 @@
 """Failed calls, and the reasons that gRPC's statuses carry."""
 
+import time
 from typing import Any, NamedTuple
 
 import grpc
@@ -51,6 +52,13 @@ def _fields(data: bytes, number: int) -> list[Any]:
 def _details(error: Any, kind: bytes) -> list[bytes]:
     status = dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
     return [b"".join(_fields(detail, 2)) for detail in _fields(status, 3) if b"".join(_fields(detail, 1)).endswith(kind)]
+
+
+def timed_out(error: Any, deadline: float) -> bool:
+    """At a call's deadline the server cancels the stream, which grpcio may report before its own timer fires."""
+    if error.code() == grpc.StatusCode.CANCELLED:
+        return time.monotonic() >= deadline
+    return bool(error.code() == grpc.StatusCode.DEADLINE_EXCEEDED)
 
 
 def diagnose(error: Any, address: str, needs: list[str]) -> Failure:

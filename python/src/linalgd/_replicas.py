@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import grpc
 
-from ._errors import Error
+from ._errors import Error, timed_out
 from ._owners import hash64, weight
 from ._target import Target
 
@@ -57,12 +57,13 @@ class Replica:
 
     def probe(self, deadline: float = math.inf) -> None:
         """Learns the state, unless a call's deadline comes first."""
-        self.heard, timeout = False, min(PROBE_TIMEOUT, deadline - time.monotonic())
+        began = time.monotonic()
+        self.heard, timeout = False, min(PROBE_TIMEOUT, deadline - began)
         try:
             reply = self.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=timeout)
             self.state = State.SERVING if reply == _IS_SERVING else State.DRAINING
         except grpc.RpcError as error:
-            silent = error.code() == grpc.StatusCode.DEADLINE_EXCEEDED
+            silent = timed_out(error, began + timeout)
             if silent and timeout < PROBE_TIMEOUT:
                 raise TimeoutError(f"{self.address} did not answer within the call's timeout") from None
             if error.code() == grpc.StatusCode.UNAVAILABLE:

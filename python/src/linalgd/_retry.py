@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import grpc
 
-from ._errors import Error, Failure, diagnose
+from ._errors import Error, Failure, diagnose, timed_out
 from ._replicas import Replica, Replicas, Route, State
 
 T = TypeVar("T")
@@ -85,7 +85,7 @@ class Retrier:
                 raise
             if route.moved and route.may_move or isinstance(error, grpc.FutureCancelledError):
                 return Failure("UNAVAILABLE", f"{replica.address}: the replica has stopped answering")
-            if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED and deadline < math.inf:
+            if timed_out(error, deadline) and deadline < math.inf:
                 raise TimeoutError("the call did not end within its timeout") from None
             failure = diagnose(error, replica.address, needs)
             if failure.reason == "UNAVAILABLE":
