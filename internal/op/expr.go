@@ -83,22 +83,18 @@ func (Expr) Split(axis int, operands []Spec) []int {
 	return splitBroadcast(axis, len(CommonShape(operands)), operands)
 }
 
-// Registers gives each value a register, and returns how many there are. Input i
-// has register i, and no instruction writes a register that it reads.
-func (o Expr) Registers() (registers []int, count int) {
-	var holders []int // the latest value in each register
-	for value := range o.Inputs + len(o.Code) {
-		free := slices.IndexFunc(holders, func(held int) bool {
-			return value >= o.Inputs && !slices.ContainsFunc(o.Code[value-o.Inputs:], func(in Instruction) bool {
-				return slices.Contains(in.Operands, held)
-			})
-		})
-		if free < 0 {
-			free, holders = len(holders), append(holders, 0)
-		}
-		holders[free], registers = value, append(registers, free)
+// Append adds an instruction, and returns the number of its value. Copies of o keep their code.
+func (o *Expr) Append(m Map, dtype tensor.DType, operands ...int) (value int) {
+	o.Code = append(slices.Clip(o.Code), Instruction{Map: m, DType: dtype, Operands: operands})
+	return o.Inputs + len(o.Code) - 1
+}
+
+// Convert returns the number of a value in another type. It adds nothing if the types are equal.
+func (o *Expr) Convert(value int, from, to tensor.DType) int {
+	if from == to {
+		return value
 	}
-	return registers, len(holders)
+	return o.Append(Map{Func: Cast, To: to}, from, value)
 }
 
 // String lists the instructions, with $0, $1… for the values.

@@ -140,8 +140,9 @@ func divide(ctx context.Context, threads int, set isa.Set, result, sums op.Value
 		result.Spec, sums.Spec = parts, parts
 	}
 	divisor := op.Value{Spec: op.Spec{DType: tensor.Float64}, Data: raw.Bytes([]float64{float64(count)})}
-	e, value := then(op.Expr{Inputs: 2}, op.Map{Func: op.Cast, To: tensor.Float64}, sums.DType, 0)
-	e, _ = then(e, op.Divide.Map(), tensor.Float64, value, 1)
+	e := op.Expr{Inputs: 2}
+	value := e.Append(op.Map{Func: op.Cast, To: tensor.Float64}, sums.DType, 0)
+	e.Append(op.Divide.Map(), tensor.Float64, value, 1)
 	return elementwise.Map(ctx, threads, set, thenCast(e, tensor.Float64, result.DType), result, sums.Operand(), divisor.Operand())
 }
 
@@ -164,17 +165,9 @@ func (l *layout) permute(args []op.Operand) (tensor.Shape, []op.Operand) {
 	return shape, args
 }
 
-// then returns an expression with one more instruction, and the number of its value.
-func then(e op.Expr, m op.Map, dtype tensor.DType, operands ...int) (op.Expr, int) {
-	e.Code = append(slices.Clip(e.Code), op.Instruction{Map: m, DType: dtype, Operands: operands})
-	return e, e.Inputs + len(e.Code) - 1
-}
-
 // thenCast returns an expression with its result converted.
 func thenCast(e op.Expr, from, to tensor.DType) op.Expr {
-	if from != to {
-		e, _ = then(e, op.Map{Func: op.Cast, To: to}, from, e.Inputs+len(e.Code)-1)
-	}
+	e.Convert(e.Inputs+len(e.Code)-1, from, to)
 	return e
 }
 

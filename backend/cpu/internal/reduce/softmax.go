@@ -41,24 +41,17 @@ func newSoftmaxPasses(o op.Softmax, x op.Spec) softmaxPasses {
 	perSlice := op.Spec{DType: max(x.DType, tensor.Float32), Shape: slices.Clone(x.Shape)}
 	perSlice.Shape[axis] = 1
 	wide := perSlice.DType
-	start := func(inputs int) (op.Expr, int) {
-		if x.DType == wide {
-			return op.Expr{Inputs: inputs}, 0
-		}
-		return then(op.Expr{Inputs: inputs}, op.Map{Func: op.Cast, To: wide}, x.DType, 0)
-	}
-	exponentials := func(inputs int) (op.Expr, int) {
-		e, value := start(inputs)
-		e, value = then(e, op.Subtract.Map(), wide, value, 1)
-		return then(e, op.Exp.Map(), wide, value)
+	exponentials := func(e *op.Expr) (value int) {
+		value = e.Append(op.Subtract.Map(), wide, e.Convert(0, x.DType, wide), 1)
+		return e.Append(op.Exp.Map(), wide, value)
 	}
 	p := softmaxPasses{operands: []op.Spec{x, perSlice, perSlice}}
 	p.greatest.Reduce, p.sum.Reduce = op.Reduce{Func: op.MaxValue, Axes: []int{axis}}, op.Reduce{Func: op.Sum, Axes: []int{axis}}
-	p.greatest.Expr, _ = start(1)
-	p.sum.Expr, _ = exponentials(2)
-	e, value := exponentials(3)
-	e, _ = then(e, op.Divide.Map(), wide, value, 2)
-	p.result = thenCast(e, wide, x.DType)
+	p.greatest.Expr.Inputs, p.sum.Expr.Inputs, p.result.Inputs = 1, 2, 3
+	p.greatest.Expr.Convert(0, x.DType, wide)
+	exponentials(&p.sum.Expr)
+	quotient := p.result.Append(op.Divide.Map(), wide, exponentials(&p.result), 2)
+	p.result.Convert(quotient, wide, x.DType)
 	return p
 }
 

@@ -156,22 +156,12 @@ func (p *product) finish(o op.AddMM, dst op.Value, c []op.Operand) error {
 	}
 
 	expr := op.Expr{Inputs: len(args)}
-	apply := func(m op.Map, dtype tensor.DType, operands ...int) int {
-		expr.Code = append(expr.Code, op.Instruction{Map: m, DType: dtype, Operands: operands})
-		return expr.Inputs + len(expr.Code) - 1
-	}
-	cast := func(value int, from, to tensor.DType) int {
-		if from == to {
-			return value
-		}
-		return apply(op.Map{Func: op.Cast, To: to}, from, value)
-	}
-	value := apply(op.Multiply.Map(), sums.DType, 0, 1)
+	value := expr.Append(op.Multiply.Map(), sums.DType, 0, 1)
 	if o.Beta != 0 {
-		addend := apply(op.Multiply.Map(), sums.DType, cast(2, result.DType, sums.DType), 3)
-		value = apply(op.Add.Map(), sums.DType, value, addend)
+		addend := expr.Append(op.Multiply.Map(), sums.DType, expr.Convert(2, result.DType, sums.DType), 3)
+		value = expr.Append(op.Add.Map(), sums.DType, value, addend)
 	}
-	cast(value, sums.DType, result.DType)
+	expr.Convert(value, sums.DType, result.DType)
 	return elementwise.Map(p.ctx, p.threads, p.set, expr, result.Packed(), args...)
 }
 

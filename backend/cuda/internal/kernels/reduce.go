@@ -5,7 +5,6 @@ package kernels
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/internal/op"
@@ -105,8 +104,7 @@ func identityOf(function op.Func, dtype tensor.DType) group {
 // withCast returns an expression that has code, and whose result has the given type.
 func withCast(expr op.Expr, from, to tensor.DType) op.Expr {
 	if from != to || len(expr.Code) == 0 {
-		cast := op.Instruction{Map: op.Map{Func: op.Cast, To: to}, DType: from, Operands: []int{expr.Inputs + len(expr.Code) - 1}}
-		expr.Code = append(slices.Clip(expr.Code), cast)
+		expr.Append(op.Map{Func: op.Cast, To: to}, from, expr.Inputs+len(expr.Code)-1)
 	}
 	return expr
 }

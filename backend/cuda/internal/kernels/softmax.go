@@ -7,7 +7,6 @@ import (
 
 	"github.com/linalgd/linalgd/backend/cuda/internal/driver"
 	"github.com/linalgd/linalgd/internal/op"
-	"github.com/linalgd/linalgd/tensor"
 )
 
 type softmaxArgs struct {
@@ -43,16 +42,9 @@ func (e *Encoder) softmaxByReductions(axis int, out, x strided) {
 	e.reduce(op.MapReduce{Expr: op.Expr{Inputs: 1}, Reduce: op.Reduce{Func: op.MaxValue, Axes: []int{axis}}}, greatest, x)
 
 	expr := op.Expr{Inputs: 3}
-	then := func(m op.Map, dtype tensor.DType, operands ...int) (value int) {
-		expr.Code = append(expr.Code, op.Instruction{Map: m, DType: dtype, Operands: operands})
-		return expr.Inputs + len(expr.Code) - 1
-	}
-	score := 0
-	if wide != x.DType {
-		score = then(op.Map{Func: op.Cast, To: wide}, x.DType, 0)
-	}
-	power := then(op.Exp.Map(), wide, then(op.Subtract.Map(), wide, score, 1))
+	score := expr.Convert(0, x.DType, wide)
+	power := expr.Append(op.Exp.Map(), wide, expr.Append(op.Subtract.Map(), wide, score, 1))
 	e.reduce(op.MapReduce{Expr: expr, Reduce: op.Reduce{Func: op.Sum, Axes: []int{axis}}}, sum, x, greatest)
-	then(op.Divide.Map(), wide, power, 2)
+	expr.Append(op.Divide.Map(), wide, power, 2)
 	e.evaluate(withCast(expr, wide, x.DType), out, x, greatest, sum)
 }
