@@ -11,35 +11,14 @@ import (
 // axpy emits out += Σ x[p]·y[p]. Like dot, it reads the four quarters of Y side by side.
 func (f float) axpy() {
 	begin("axpy"+f.suffix, fmt.Sprintf("func(out, x, y *%s, mask *int32, depth, cols, ldy int)", f.name))
-	x, y, mask := load("x"), load("y"), f.loadMask(Mem{Base: load("mask")})
-	quarter := load("depth")
-	SHRQ(U8(2), quarter)
-	gap := clone(quarter)
-	IMULQ(arg("ldy"), gap)
-	rows := func(name string, count Register, n int) {
-		TESTQ(count, count)
-		unless(name+"_none", JZ, func() {
-			repeat(name, count, func() {
-				at, factors := clone(x), make([]Register, n)
-				for i := range factors {
-					factors[i] = f.splat(Mem{Base: at})
-					LEAQ(Mem{Base: at, Index: quarter, Scale: uint8(f.size)}, at)
-				}
-				f.addRows(name, factors, y, gap, mask)
-				ADDQ(U8(f.size), x)
-				ADDQ(arg("ldy"), y)
-			})
-		})
-	}
-	rows("quarters", clone(quarter), streams)
-	for range streams - 1 {
-		LEAQ(Mem{Base: x, Index: quarter, Scale: uint8(f.size)}, x)
-		ADDQ(gap, y)
-	}
-	rest := load("depth")
-	ANDQ(U8(streams-1), rest)
-	rows("rest", rest, 1)
-	end()
+	f.inQuarters("x", "depth", func(name string, n int, x, quarter, y, gap, mask Register) {
+		at, factors := clone(x), make([]Register, n)
+		for i := range factors {
+			factors[i] = f.splat(Mem{Base: at})
+			LEAQ(Mem{Base: at, Index: quarter, Scale: uint8(f.size)}, at)
+		}
+		f.addRows(name, factors, y, gap, mask)
+	})
 }
 
 // addRows adds rows that lie gap apart, each times its factor, to out.

@@ -16,32 +16,40 @@ const streams = 4
 // summed in the same order, so equal rows give equal bits.
 func (f float) dot() {
 	begin("dot"+f.suffix, fmt.Sprintf("func(out, x, y *%s, mask *int32, rows, depth, ldy int)", f.name))
-	out, y, mask := load("out"), load("y"), f.loadMask(Mem{Base: load("mask")})
-	quarter := load("rows")
+	f.inQuarters("out", "rows", func(name string, n int, out, quarter, y, gap, mask Register) {
+		at := clone(out)
+		for _, sum := range f.dotRows(name, n, y, gap, mask) {
+			f.addScalar(Mem{Base: at}, sum, sum)
+			f.moveScalar(sum, Mem{Base: at})
+			LEAQ(Mem{Base: at, Index: quarter, Scale: uint8(f.size)}, at)
+		}
+	})
+}
+
+// inQuarters emits the rest of a function that pairs each element of a vector with a row of Y.
+// The body handles n rows that lie gap apart: one from each quarter, and then those left over singly.
+func (f float) inQuarters(vector, count string, body func(name string, n int, element, quarter, y, gap, mask Register)) {
+	element, y, mask := load(vector), load("y"), f.loadMask(Mem{Base: load("mask")})
+	quarter := load(count)
 	SHRQ(U8(2), quarter)
 	gap := clone(quarter)
 	IMULQ(arg("ldy"), gap)
-	rows := func(name string, count Register, n int) {
-		TESTQ(count, count)
+	rows := func(name string, left Register, n int) {
+		TESTQ(left, left)
 		unless(name+"_none", JZ, func() {
-			repeat(name, count, func() {
-				at := clone(out)
-				for _, sum := range f.dotRows(name, n, y, gap, mask) {
-					f.addScalar(Mem{Base: at}, sum, sum)
-					f.moveScalar(sum, Mem{Base: at})
-					LEAQ(Mem{Base: at, Index: quarter, Scale: uint8(f.size)}, at)
-				}
-				ADDQ(U8(f.size), out)
+			repeat(name, left, func() {
+				body(name, n, element, quarter, y, gap, mask)
+				ADDQ(U8(f.size), element)
 				ADDQ(arg("ldy"), y)
 			})
 		})
 	}
 	rows("quarters", clone(quarter), streams)
 	for range streams - 1 {
-		LEAQ(Mem{Base: out, Index: quarter, Scale: uint8(f.size)}, out)
+		LEAQ(Mem{Base: element, Index: quarter, Scale: uint8(f.size)}, element)
 		ADDQ(gap, y)
 	}
-	rest := load("rows")
+	rest := load(count)
 	ANDQ(U8(streams-1), rest)
 	rows("rest", rest, 1)
 	end()
