@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -56,9 +55,6 @@ func (c *call) makePlan(header *wire.Header) (err error) {
 		in := &c.inputs[i]
 		in.Tensor, in.want = t, -1
 		if err := c.locate(in); err != nil {
-			if known, ok := errors.AsType[*wire.Error](err); ok {
-				return wire.Errorf(known.Reason, "%v", chain.InputError(i, err))
-			}
 			return invalid(chain.InputError(i, err))
 		}
 		chain.Inputs[i] = in.value.Spec

@@ -16,7 +16,7 @@ const (
 // shed refuses a call that is expected to miss its deadline, before it costs anything.
 // One that has a resident tensor to upload is let in, since what it sends is kept.
 func (c *call) shed(uploads int) (admission.Pass, error) {
-	if uploads > 0 || c.isWarm() {
+	if uploads > 0 || c.isWarm() || c.background {
 		return admission.Pass{}, nil
 	}
 	cost, _ := c.cost()
@@ -32,7 +32,7 @@ func (c *call) shed(uploads int) (admission.Pass, error) {
 			tier++
 		}
 	}
-	if work += duration(float64(c.inline+c.block) / networkRate); work < minShedWork || c.background {
+	if work += duration(float64(c.inline+c.block) / networkRate); work < minShedWork {
 		return admission.Pass{}, nil
 	}
 	deadline, _ := c.ctx.Deadline()

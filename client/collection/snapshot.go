@@ -21,12 +21,7 @@ type snapshot struct {
 	users sync.WaitGroup
 }
 
-func (s *snapshot) live() (rows int) {
-	for _, seg := range s.segments {
-		rows += seg.live()
-	}
-	return rows
-}
+func (s *snapshot) live() int { return group(s.segments).live() }
 
 // load opens the state that is on a disk. It shares the files of old, which may be
 // nil, and returns old itself if nothing has changed.

@@ -49,8 +49,7 @@ func alongRows(args []Arg, r op.Reduction) []Arg {
 	if slices.ContainsFunc(args, func(a Arg) bool { return a.IsSparse() }) {
 		return nil
 	}
-	product := Step{Args: slices.Clone(args)}
-	if args = product.Args; !foldBatch(&product) {
+	if args = slices.Clone(args); !foldBatch(args) {
 		return nil
 	}
 	m, k, n := args[0].Shape[0], args[0].Shape[1], args[1].Shape[1]

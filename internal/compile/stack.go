@@ -98,14 +98,13 @@ func (s *Stacking) stackStep(step *Step, rows int, own ownership) bool {
 		}
 		return len(indices.Shape)+rank <= tensor.MaxRank && addAxis()
 	case op.SegmentedSearch:
-		first := Step{Args: step.Args[:o.Operands()]}
-		return own.has(step.Args[0]) && !slices.ContainsFunc(step.Args[o.Operands():], own.has) && addAxis() && foldBatch(&first)
+		return own.has(step.Args[0]) && !slices.ContainsFunc(step.Args[o.Operands():], own.has) && addAxis() && foldBatch(step.Args[:o.Operands()])
 	case op.AddMM, op.ProductMap:
 		if !own.has(step.Args[0]) && rank == 2 && step.Args[1].Shape[1] == 1 {
 			step.Args = transposeProduct(step.Args) // a column's result is also a row
 		}
 	}
-	return step.isProduct() && own.has(step.Args[0]) && addAxis() && foldBatch(step)
+	return step.isProduct() && own.has(step.Args[0]) && addAxis() && foldBatch(step.Args)
 }
 
 // fromEnd counts axes from the end, so that they stay the same when a first one is added.
@@ -120,10 +119,10 @@ func fromEnd(axes []int, rank int) (negative []int) {
 }
 
 // foldBatch makes a batch of products one taller product, if it can.
-func foldBatch(step *Step) bool {
-	loops, matrices := op.Batch(step.Views())
+func foldBatch(args []Arg) bool {
+	loops, matrices := op.Batch(Step{Args: args}.Views())
 	for i, matrix := range matrices {
-		step.Args[i].View = matrix
+		args[i].View = matrix
 	}
 	return len(loops) == 0
 }

@@ -157,9 +157,8 @@ func (p *Program) maskSlots() []bool {
 func (s *Stacking) findTop() {
 	p := s.oneRow
 	for i, step := range p.Steps {
-		search, ok := step.search()
-		read := slices.ContainsFunc(p.Steps, func(reader Step) bool { return slices.ContainsFunc(step.Results, reader.Reads) })
-		if ok && !read && step.Args[0].Shape[0] == 1 {
+		reads := func(reader Step) bool { return slices.ContainsFunc(step.Results, reader.Reads) }
+		if search, ok := step.search(); ok && step.Args[0].Shape[0] == 1 && !slices.ContainsFunc(p.Steps, reads) {
 			s.Top, s.search = search.Reduce.Top, i
 		}
 	}

@@ -19,8 +19,9 @@ func parseOutput(path string) (string, error) {
 	return path, err
 }
 
-// checkOutputs refuses files that could not be written, or not all of them.
+// checkOutputs refuses files that could not be written, or not all of them. An empty path is no file.
 func checkOutputs(paths []string) error {
+	paths = slices.DeleteFunc(paths, func(path string) bool { return path == "" })
 	for i, path := range paths {
 		if slices.ContainsFunc(paths[:i], func(earlier string) bool { return sameFile(earlier, path) }) {
 			return usagef("two results would be written to %q", path)

@@ -90,7 +90,7 @@ func (s *settings) checkSteps(steps []*step) error {
 	if err := s.loop.check(steps, named); err != nil {
 		return err
 	}
-	return checkOutputs(slices.DeleteFunc(outputs, func(name string) bool { return name == "" }))
+	return checkOutputs(outputs)
 }
 
 // checkReference checks that a word names a result of the steps before it.

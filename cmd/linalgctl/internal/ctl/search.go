@@ -81,7 +81,7 @@ func (f *filterList) Set(text string) error {
 }
 
 func (s *search) run(ctx context.Context, cmd *cli.Command) error {
-	if err := checkOutputs(slices.DeleteFunc([]string{s.values, s.output}, func(path string) bool { return path == "" })); err != nil {
+	if err := checkOutputs([]string{s.values, s.output}); err != nil {
 		return err
 	}
 	queries, err := s.readDense(cmd.Args().Get(1), tensor.Float32)
