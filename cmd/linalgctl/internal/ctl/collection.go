@@ -47,7 +47,7 @@ func (a *app) withOperands(name, operands, usage, example string, action cli.Act
 		Flags:           flags,
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,
-		CommandNotFound: func(_ context.Context, cmd *cli.Command, _ string) { _ = cli.ShowSubcommandHelp(cmd) },
+		CommandNotFound: showHelp,
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			switch {
 			case len(a.later) > 0:

@@ -26,7 +26,7 @@ func explainPlan(ctx context.Context, s *session, p *plan) error {
 	defer cancel()
 	text, err := s.client.Explain(ctx, &p.chain, p.args(client.On(s.device))...)
 	if err != nil {
-		return s.nameTimeout(err)
+		return s.planError(p, err)
 	}
 	_, err = fmt.Print(p.renumber(text))
 	return err

@@ -88,8 +88,7 @@ func (o *operation) command(use func(context.Context, *step) error) *cli.Command
 		OnUsageError: func(_ context.Context, _ *cli.Command, err error, _ bool) error {
 			return usagef("%s: %w", o.name, err)
 		},
-		// With --help, an operand is taken for the name of a topic.
-		CommandNotFound: func(_ context.Context, cmd *cli.Command, _ string) { _ = cli.ShowSubcommandHelp(cmd) },
+		CommandNotFound: showHelp,
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			for _, word := range cmd.Args().Slice() {
 				s.words = append(s.words, strings.TrimPrefix(word, operandMark))
@@ -105,3 +104,6 @@ func (o *operation) command(use func(context.Context, *step) error) *cli.Command
 		},
 	}
 }
+
+// showHelp is for --help after an operand, which is otherwise taken for the name of a topic.
+func showHelp(_ context.Context, cmd *cli.Command, _ string) { _ = cli.ShowSubcommandHelp(cmd) }

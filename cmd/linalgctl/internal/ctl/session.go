@@ -48,10 +48,15 @@ func (s *session) run(ctx context.Context, p *plan, args []client.RunArg) ([]cli
 		args = append(slices.Clip(args), client.Background())
 	}
 	results, err := s.client.Run(ctx, &p.chain, args...)
+	return results, s.planError(p, err)
+}
+
+// planError words the error of a plan's call in terms of the command line.
+func (s *session) planError(p *plan, err error) error {
 	if errors.Is(err, client.ErrInvalid) {
-		err = errors.New(p.renumber(err.Error()))
+		return errors.New(p.renumber(err.Error()))
 	}
-	return results, s.nameTimeout(err)
+	return s.nameTimeout(err)
 }
 
 // nameTimeout says which flag made a call give up.

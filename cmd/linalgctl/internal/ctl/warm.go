@@ -26,6 +26,7 @@ func (a *app) residentCommand(name, usage, did string, change func(*client.Clien
 		Description:     "Give the same --dtype as the calls do.\n\nExample:\n  linalgctl --server a:7070,b:7070 " + name + " base.npy",
 		HideHelpCommand: true,
 		OnUsageError:    onUsageError,
+		CommandNotFound: showHelp,
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			if !cmd.Args().Present() || len(a.later) > 0 || a.server == "" {
 				return usagef("%s takes --server and at least one file, and no steps", name)
