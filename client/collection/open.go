@@ -21,6 +21,7 @@ type Option func(*config)
 type config struct {
 	readOnly bool
 	sharded  bool
+	givesWay bool
 	device   client.Device
 	progress func(done, total int64)
 	stats    func(client.Stats)
@@ -37,6 +38,9 @@ func Sharded() Option { return func(c *config) { c.sharded = true } }
 
 // On insists on a kind of device for searches, as [client.On] does.
 func On(device client.Device) Option { return func(c *config) { c.device = device } }
+
+// Background makes searches give way to other calls, as [client.Background] does.
+func Background() Option { return func(c *config) { c.givesWay = true } }
 
 // WithProgress calls report with the bytes that a write, a compaction, a verification or
 // a search has moved. The total can change. One operation's reports never overlap.

@@ -134,11 +134,14 @@ func (s *search) call(ctx context.Context, segments []*segment, queries *tensor.
 
 	var stats client.Stats
 	var moved, due int64
-	results, err := s.client.Run(ctx, &chain, best, best.Values(), client.On(s.device), client.WithStats(&stats),
-		client.WithProgress(func(done, total int64) {
-			s.meter.add(done-moved, total-due)
-			moved, due = done, total
-		}))
+	args := []client.RunArg{best, best.Values(), client.On(s.device), client.WithStats(&stats), client.WithProgress(func(done, total int64) {
+		s.meter.add(done-moved, total-due)
+		moved, due = done, total
+	})}
+	if s.givesWay {
+		args = append(args, client.Background())
+	}
+	results, err := s.client.Run(ctx, &chain, args...)
 	if s.stats != nil {
 		s.stats(stats)
 	}

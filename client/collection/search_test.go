@@ -1,6 +1,7 @@
 package collection
 
 import (
+	"context"
 	"errors"
 	"math"
 	"math/big"
@@ -9,6 +10,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/linalgd/linalgd/client"
 	"github.com/linalgd/linalgd/linalgtest"
@@ -182,6 +186,25 @@ func TestCallersStackWhateverTheyCompare(t *testing.T) {
 	}
 	if running.Wait(); !stacked.Load() {
 		t.Error("no two calls ran together")
+	}
+}
+
+func TestSearchesAskForBackgroundPriorityOnlyIfTold(t *testing.T) {
+	for want, options := range map[string][]Option{"": nil, "background": {Background()}} {
+		var asked []string
+		record := func(ctx context.Context, _ *grpc.StreamDesc, _ *grpc.ClientConn, _ string, _ grpc.Streamer, _ ...grpc.CallOption) (grpc.ClientStream, error) {
+			sent, _ := metadata.FromOutgoingContext(ctx)
+			asked = append(asked, strings.Join(sent.Get("linalg-priority"), ","))
+			return nil, errors.ErrUnsupported
+		}
+		c := must(client.New("passthrough:///unused", client.WithAttempts(1), client.WithDialOptions(grpc.WithStreamInterceptor(record))))
+		schema := Schema{Width: 4, Metric: Dot, DType: tensor.Float32}
+		vectors := gaussian(seeded(1), tensor.Float32, 3, schema.Width, 0)
+		coll, _ := filled(t, c, schema, vectors, options...)
+		if _, err := coll.Search(t.Context(), vectors, 1); err == nil || !slices.Equal(asked, []string{want}) {
+			t.Errorf("the calls asked for %q, not %q, and gave %v", asked, want, err)
+		}
+		check(t, errors.Join(coll.Close(), c.Close()))
 	}
 }
 

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 from google.protobuf.any_pb2 import Any
 from google.protobuf.duration_pb2 import Duration
+from harness import ROOT
 
-from linalgd import Client, Error, Stats, _retry
+from linalgd import Client, Collection, Error, Stats, _retry
 from linalgd._protocol import message
 
 Code = grpc.StatusCode
@@ -123,6 +124,15 @@ def test_only_a_call_with_a_key_waits_for_a_busy_replica(connect: Connect, affin
     fewer, more = sorted(servers, key=lambda server: server.calls)
     assert fewer.calls == 0 if affinity else fewer.calls > 0
     assert (more.metadata["authorization"], more.metadata["linalg-priority"]) == ("Bearer t", "background")
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_a_search_can_give_way(connect: Connect, background: bool) -> None:
+    server = Server(failure("INVALID"))
+    folder = min((ROOT / "client/collection/testdata/format1").iterdir())
+    with pytest.raises(Error, match="as scripted"):
+        Collection(connect(server), folder).search(np.ones(7), background=background)
+    assert server.metadata.get("linalg-priority") == ("background" if background else None)
 
 
 def test_urgent_calls_share_a_budget(connect: Connect, monkeypatch: pytest.MonkeyPatch) -> None:

@@ -125,6 +125,9 @@ func (s *search) open(ctx context.Context, c *client.Client, source string) (*co
 	if s.sharded {
 		options = append(options, collection.Sharded())
 	}
+	if s.background {
+		options = append(options, collection.Background())
+	}
 	if s.stats {
 		options = append(options, collection.WithStats(func(call client.Stats) {
 			s.mu.Lock()

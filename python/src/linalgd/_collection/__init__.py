@@ -35,7 +35,14 @@ class Collection:
         self._state = folder.load(self._path)
 
     def search(
-        self, queries: ArrayLike, k: int = 10, *, where: Iterable[Filter] = (), device: str = "auto", timeout: float | None = None
+        self,
+        queries: ArrayLike,
+        k: int = 10,
+        *,
+        where: Iterable[Filter] = (),
+        device: str = "auto",
+        background: bool = False,
+        timeout: float | None = None,
     ) -> tuple[NDArray, NDArray]:
         """Returns the ids and the scores of each query's k best rows, best first, padded with −1 and NaN.
 
@@ -47,5 +54,6 @@ class Collection:
         state, deadline = self._state, self._client._deadline(timeout)
         matrix, shape = check_queries(queries, state.space.width, k)
         tests = compile_filters(state.attributes, list(where))
-        ids, scores = Search(self._client, state, tests, deadline, device, sharded=self._sharded).run(matrix, k)
+        search = Search(self._client, state, tests, deadline, device, sharded=self._sharded, background=background)
+        ids, scores = search.run(matrix, k)
         return ids.reshape(shape), scores.astype(FLOAT32).reshape(shape)

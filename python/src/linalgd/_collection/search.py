@@ -79,6 +79,7 @@ class Search:
     device: str = "auto"
     affinity: str = ""
     sharded: bool = False
+    background: bool = False
 
     def run(self, queries: NDArray, k: int, first: int = 0) -> tuple[NDArray, NDArray]:
         """Asks for the best rows, and again for more of them for each query whose answer could still change.
@@ -195,7 +196,7 @@ class Search:
         bias = self._joined([segment.tensors["bias"] for segment in segments]) if space.metric == "l2" else None
         product = self.client.array(queries).addmm(matrix.T, plus=bias, alpha=space.alpha)
         best = product.index_reduce("max", 1, top=min(top, int(starts[-1])), among=self._mask(segments))
-        rows, scores = self.client._run(best, None, route, self.deadline, self.device)
+        rows, scores = self.client._run(best, None, route, self.deadline, self.device, self.background)
         if rows.max() >= starts[-1]:
             raise malformed("it chooses a row that does not exist")
         within = np.searchsorted(starts, rows.clip(0), "right") - 1
